@@ -1,0 +1,56 @@
+#!/usr/bin/env node
+import { Command } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { BuswayError } from '../core/errors.ts';
+import { suggest } from '../runtime/config/spelling.ts';
+import { declareFlags, type FlagTable, fromGoStyle } from './flags.ts';
+import { SIDECAR_FLAGS } from './sidecar/flags.ts';
+import { printable } from './terminal.ts';
+
+const FLAG_TABLES = new Map<string, FlagTable>([['sidecar', SIDECAR_FLAGS]]);
+
+const [commandName = '', ...args] = process.argv.slice(2);
+const flagTable = FLAG_TABLES.get(commandName);
+
+function complain(message: string): void {
+  process.stderr.write(`busway: ${printable(message)}\n`);
+}
+
+/** Commander's own suggestions leave out the flags that the help does not list. */
+function explainUsageError(message: string): string {
+  const unknown = /unknown option '(-[^=']*)/.exec(message)?.[1];
+  if (!unknown || !flagTable)
+    return message
+      .replace(/^error: /, '')
+      .trim()
+      .replaceAll('\n', ' ');
+  const known = Object.keys(flagTable).map((name) => `--${name}`);
+  return `unknown flag ${unknown}${suggest(unknown, known)}`;
+}
+
+const program = new Command('busway')
+  .description(manifest.description)
+  .version(manifest.version)
+  .enablePositionalOptions()
+  .configureOutput({ outputError: (message) => complain(explainUsageError(message)) });
+
+const sidecarCommand = program.command('sidecar').description("serve one app's pub/sub, in place of daprd");
+const sidecarFlags = declareFlags(sidecarCommand, SIDECAR_FLAGS);
+sidecarCommand.action(async () => {
+  if (sidecarFlags.isOn('version') || sidecarFlags.isOn('build-info')) console.log(manifest.version);
+  else await (await import('./sidecar/command.ts')).sidecar(sidecarFlags);
+});
+
+try {
+  await program.parseAsync(flagTable ? [commandName, ...fromGoStyle(args, flagTable)] : process.argv.slice(2), {
+    from: 'user',
+  });
+} catch (error) {
+  if (!(error instanceof BuswayError)) throw error;
+  complain(error.message);
+  process.exitCode = 1;
+}
+
+// Exiting is not left to the event loop, which a broker's client may keep busy; but piped output must get out first.
+await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
+process.exit();
