@@ -22,6 +22,10 @@ export function isFolder(path: string): boolean {
   return stat(path)?.isDirectory() ?? false;
 }
 
+export function isFile(path: string): boolean {
+  return stat(path)?.isFile() ?? false;
+}
+
 function stat(path: string): Stats | undefined {
   try {
     return statSync(path);

@@ -28,7 +28,9 @@ export class Resiliency {
     await this.#define(this.#breakers, policies?.get('circuitBreakers'), (node) => readBreakerPolicy(node, findings));
 
     const targets = spec.get('targets')?.fields(['apps', 'actors', 'components'], findings);
-    findings.noEffect('info', targets?.among(['apps', 'actors']) ?? [], 'only component targets apply to pub/sub');
+    for (const target of targets?.among(['apps', 'actors']) ?? []) {
+      findings.add('skipped', target, `targets.${target.name} is skipped: Busway serves no invocation and no actors`);
+    }
     await this.#define(this.#targets, targets?.get('components'), (node) => node);
   }
 

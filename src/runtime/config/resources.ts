@@ -43,8 +43,10 @@ export async function inspectResources(
   }
   // After an error, a broker may well be named in the part that could not be read.
   if (found.length === 0 && !findings.hasErrors()) {
-    if (documents.some(isPubsub)) findings.add('warn', {}, `no pubsub Component applies to ${quote(context.appId)}`);
-    else found.push(await findings.attempt(() => builtInPubsub(context)));
+    await findings.attempt(() => {
+      if (documents.some(isPubsub)) findings.add('warn', {}, `no pubsub Component applies to ${quote(context.appId)}`);
+      else found.push(builtInPubsub(context));
+    });
   }
 
   const resiliency = new Resiliency(findings);

@@ -1,10 +1,9 @@
+import { MAX_TIMER_MS } from '../../core/alarm.ts';
 import { parseDuration } from '../../core/duration.ts';
 import { BuswayError } from '../../core/errors.ts';
 import { suggest } from './spelling.ts';
 
 const MAX_INTEGER = 2 ** 31 - 1;
-/** A timer set for longer than this fires at once. */
-export const MAX_TIMER_MS = MAX_INTEGER;
 
 export function configError(origin: string | undefined, cause: string): BuswayError {
   return new BuswayError('BAD_CONFIG', locate(origin, cause));

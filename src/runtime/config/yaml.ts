@@ -64,6 +64,10 @@ class Source {
       Node: (_, node) => {
         if (isAlias(node)) this.#targets.set(node, anchors.get(node.source));
         else if (node.anchor) anchors.set(node.anchor, node);
+        // A password that starts with & would otherwise read as an anchor on nothing.
+        if (isScalar(node) && node.anchor && node.value === null && !node.source) {
+          throw configError(this.originOf(node), `broken YAML: ${NEEDS_QUOTES}`);
+        }
       },
     });
   }
