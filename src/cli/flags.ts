@@ -13,7 +13,7 @@ export type FlagTable<Name extends string = string> = Readonly<Record<Name, Flag
 
 /** The flags that were given, on a command line or through a run file. An empty value counts as none. */
 export class Flags<Name extends string> {
-  readonly #values = new Map<Name, Setting[]>();
+  readonly #values = new Map<string, Setting[]>();
 
   add(name: Name, value: Setting): void {
     if (!value.isEmpty()) this.#values.set(name, [...this.all(name), value]);
@@ -39,6 +39,11 @@ export class Flags<Name extends string> {
 
   isOn(name: Name): boolean {
     return this.get(name)?.boolean() ?? false;
+  }
+
+  /** Every value, in the order that the flags first appeared. */
+  given(): Setting[] {
+    return [...this.#values.values()].flat();
   }
 
   toArguments(): string[] {

@@ -3,11 +3,17 @@ import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { BuswayError } from '../core/errors.ts';
 import { suggest } from '../runtime/config/spelling.ts';
+import { DOCTOR_FLAGS } from './doctor/flags.ts';
 import { declareFlags, type FlagTable, fromGoStyle } from './flags.ts';
-import { SIDECAR_FLAGS } from './sidecar/flags.ts';
+import { RUN_FLAGS } from './run/flags.ts';
+import { SIDECAR_COMMAND_FLAGS } from './sidecar/flags.ts';
 import { printable } from './terminal.ts';
 
-const FLAG_TABLES = new Map<string, FlagTable>([['sidecar', SIDECAR_FLAGS]]);
+const FLAG_TABLES = new Map<string, FlagTable>([
+  ['sidecar', SIDECAR_COMMAND_FLAGS],
+  ['run', RUN_FLAGS],
+  ['doctor', DOCTOR_FLAGS],
+]);
 
 const [commandName = '', ...args] = process.argv.slice(2);
 const flagTable = FLAG_TABLES.get(commandName);
@@ -35,10 +41,29 @@ const program = new Command('busway')
   .configureOutput({ outputError: (message) => complain(explainUsageError(message)) });
 
 const sidecarCommand = program.command('sidecar').description("serve one app's pub/sub, in place of daprd");
-const sidecarFlags = declareFlags(sidecarCommand, SIDECAR_FLAGS);
+const sidecarFlags = declareFlags(sidecarCommand, SIDECAR_COMMAND_FLAGS);
 sidecarCommand.action(async () => {
   if (sidecarFlags.isOn('version') || sidecarFlags.isOn('build-info')) console.log(manifest.version);
   else await (await import('./sidecar/command.ts')).sidecar(sidecarFlags);
+});
+
+const runCommand = program
+  .command('run')
+  .description('start apps, each with a sidecar, in place of dapr run')
+  .usage('[options] [-- command...]')
+  .argument('[command...]', 'the app and its arguments');
+const runFlags = declareFlags(runCommand, RUN_FLAGS);
+runCommand.action(async (command: string[]) => {
+  process.exitCode = await (await import('./run/command.ts')).run(runFlags, command);
+});
+
+const doctorCommand = program
+  .command('doctor')
+  .description('say what will run on Busway, what will not, and what differs from Dapr')
+  .argument('[path]', 'a run file or a resources folder (default ./dapr.yaml, or else ~/.dapr/components)');
+const doctorFlags = declareFlags(doctorCommand, DOCTOR_FLAGS);
+doctorCommand.action(async (path: string | undefined) => {
+  process.exitCode = await (await import('./doctor/command.ts')).doctor(path, doctorFlags);
 });
 
 try {

@@ -1,6 +1,7 @@
+import { MAX_TIMER_MS } from '../../core/alarm.ts';
 import type { AppProtocol, AppSettings, HealthCheckSettings } from '../../dapr/settings.ts';
 import type { Findings } from '../../runtime/config/findings.ts';
-import { configError, MAX_TIMER_MS, TextSetting } from '../../runtime/config/setting.ts';
+import { configError, TextSetting } from '../../runtime/config/setting.ts';
 import type { Environment } from '../../runtime/settings.ts';
 import { readHost } from './api-settings.ts';
 import type { SidecarFlag, SidecarFlags } from './flags.ts';
@@ -32,7 +33,7 @@ export function readPositive(flags: SidecarFlags, name: SidecarFlag, max?: numbe
   return value > 0 ? value : undefined;
 }
 
-function readProtocol(flags: SidecarFlags): AppProtocol {
+export function readProtocol(flags: SidecarFlags): AppProtocol {
   const protocol = flags.get('app-protocol')?.oneOf(['http', 'https', 'h2c', 'grpc', 'grpcs']) ?? 'http';
   return flags.isOn('app-ssl') && (protocol === 'http' || protocol === 'grpc') ? `${protocol}s` : protocol;
 }

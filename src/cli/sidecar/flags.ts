@@ -1,6 +1,6 @@
 import type { Flags, FlagTable } from '../flags.ts';
 
-/** Every flag that daprd has. */
+/** Every setting that daprd takes as a flag. */
 export const SIDECAR_FLAGS = {
   'app-id': { value: 'id', help: "the app's name, and its default consumer group" },
   'app-port': { value: 'port', help: 'where the app listens for deliveries' },
@@ -30,9 +30,6 @@ export const SIDECAR_FLAGS = {
   'log-as-json': { value: 'bool', help: 'log JSON lines' },
   'log-file': { value: 'file', help: 'log to this file' },
   'enable-api-logging': { value: 'bool', help: 'log each API call' },
-  wait: { value: 'bool', help: 'only wait until the sidecar on --dapr-http-port takes publishes' },
-  version: { value: 'bool' },
-  'build-info': { value: 'bool' },
 
   'components-path': { value: 'folder' },
   'app-ssl': { value: 'bool' },
@@ -62,6 +59,14 @@ export const SIDECAR_FLAGS = {
   'scheduler-job-streams': { value: 'count' },
   'sentry-address': { value: 'text' },
   'sentry-request-jwt-audiences': { value: 'list' },
+} as const satisfies FlagTable;
+
+/** With the flags that make daprd do something other than serve. */
+export const SIDECAR_COMMAND_FLAGS = {
+  ...SIDECAR_FLAGS,
+  wait: { value: 'bool', help: 'only wait until the sidecar on --dapr-http-port takes publishes' },
+  version: { value: 'bool' },
+  'build-info': { value: 'bool' },
 } as const satisfies FlagTable;
 
 export type SidecarFlag = keyof typeof SIDECAR_FLAGS;
