@@ -1,15 +1,26 @@
-import { type CelInput, type CelMap, celEnv, celMap, isCelError, parse, plan } from '@bufbuild/cel';
+import { type CelInput, type CelMap, CelScalar, celEnv, celFunc, celMap, isCelError, parse, plan } from '@bufbuild/cel';
 import { BuswayError } from '../core/errors.ts';
 
 export type Condition = (variables: Readonly<Record<string, unknown>>) => boolean;
 
 type Expression = ReturnType<typeof parse>['expr'];
 
-const ENVIRONMENT = celEnv();
+const STANDARD_MATCHES = celEnv().funcs.find('matches');
+// The library has only the method form, `text.matches(pattern)`.
+const ENVIRONMENT = celEnv({
+  funcs: [
+    celFunc('matches', [CelScalar.STRING, CelScalar.STRING], CelScalar.BOOL, (text, pattern) => {
+      const result = STANDARD_MATCHES?.call(0, text, [pattern]);
+      if (isCelError(result)) throw result;
+      return result === true;
+    }),
+  ],
+});
 const TYPE_NAMES = 'bool bytes double google int list map null_type string type uint'.split(' ');
 
 export function compile(source: string, variables: readonly string[]): Condition {
-  const parsed = parse(source);
+  // The parser needs a line break to end a comment.
+  const parsed = parse(`${source}\n`);
   checkNames(parsed.expr, variables);
   const evaluate = plan(ENVIRONMENT, parsed);
   return (values) => {

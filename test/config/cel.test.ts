@@ -23,6 +23,7 @@ test.each([
   ['event.data.lines[0] == {"count": 3}', true],
   ['event.data.odd.constructor == 1 && event.data.odd.exists(key, key == "$typeName")', true],
   ['event["type"].matches("^or") ? !false : false', true],
+  ['matches(event.type, "^or") // as a function', true],
   ['timestamp(event.time) > timestamp("2024-01-01T00:00:00Z")', true],
   ['event.data.absent == 1 || true', true],
 ])('%s is %s', async (source, expected) => {

@@ -23,10 +23,11 @@ const EXPECTED = [{ name: 'pubsub', broker: { addresses: [{ host: 'cache', port:
 test.each<[string, Files]>([
   ['a byte order mark', { 'a.yaml': `\ufeff${CLEAN}` }],
   ['CRLF', { 'a.yaml': CLEAN.replaceAll('\n', '\r\n') }],
+  ['CR', { 'a.yaml': CLEAN.replaceAll('\n', '\r') }],
   ['an upper-case extension', { 'A.YML': CLEAN }],
   ['keys in upper case', { 'a.yaml': CLEAN.replace(/^[ -]*\w+:/gm, (key) => key.toUpperCase()) }],
   ['a quoted number', { 'a.yaml': CLEAN.replace('value: 2', 'value: " 2"') }],
-  ['blank documents', { 'a.yaml': `---\n# nothing\n---\n${CLEAN}---\n`, 'empty.yaml': '' }],
+  ['blank documents', { 'a.yaml': `---\n# nothing\n---\n${CLEAN}---\n` }],
   ['a block scalar', { 'a.yaml': CLEAN.replace('cache:7000', '|\n        cache:7000') }],
   ['an anchor and a merge', { 'a.yaml': `${CLEAN.replace('name: pubsub', 'labels: &l {name: pubsub}\n  <<: *l')}` }],
   [
@@ -54,6 +55,9 @@ test.each(['007', '1e3', '0x1F', '1.50', 'no', 'True', '12345678901234567890', '
 
 test.each<[RegExp, string | Buffer]>([
   [/a.yaml:4: broken YAML: indent with spaces/, CLEAN.replace('  name: pubsub', '\tname: pubsub')],
+  [/a.yaml:2: .*no-break space/, CLEAN.replace('kind: ', 'kind:\u00a0')],
+  [/a.yaml:1: .*Markdown fence/, `\`\`\`yaml\n${CLEAN}\`\`\`\n`],
+  [/a.yaml:2: kind must be/, CLEAN.replace('Component', 'Ｃｏｍｐｏｎｅｎｔ')],
   [/a.yaml:14: broken YAML/, `${CLEAN}---\nkind: a: b\n`],
   [/a.yaml:13: the key "kind" appears twice/, `${CLEAN}kind: Component\n`],
   [/a.yaml:2: kind must be .*did you mean Component/, CLEAN.replace('Component', 'Componnet')],
@@ -70,6 +74,10 @@ test.each<[RegExp, string | Buffer]>([
     code: 'BAD_CONFIG',
     message: expect.stringMatching(message),
   });
+});
+
+test('an empty file is named', async () => {
+  expect(noticesOf(await load({ 'a.yaml': '' }))).toMatch(/^warn .*a.yaml: this file holds no resource$/);
 });
 
 test('a missing resources folder stops the start', async () => {

@@ -27,7 +27,9 @@ export async function readResourceFolders(
   const documents: ResourceDocument[] = [];
   for (const folder of new Set(resourcePaths.map((path) => resolvePath(path, cwd, env)))) {
     for (const file of (await findings.attempt(() => listYamlFiles(folder))) ?? []) {
-      for (const root of (await findings.attempt(() => readYamlFile(file))) ?? []) {
+      const roots = await findings.attempt(() => readYamlFile(file));
+      if (roots?.length === 0) findings.add('warn', { origin: file }, 'this file holds no resource');
+      for (const root of roots ?? []) {
         const document = await findings.attempt(() => readDocument(root, findings));
         if (document) documents.push(document);
       }
@@ -48,7 +50,7 @@ function readDocument(root: YamlNode, findings: Findings): ResourceDocument | un
   }
   const fields = root.fields(KEYS, findings);
   const written = fields.require('kind');
-  if (!nearest(written.text(), KINDS)) {
+  if (/^\w+$/.test(written.text()) && !nearest(written.text(), KINDS)) {
     findings.add(
       'skipped',
       written,

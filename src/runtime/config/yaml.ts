@@ -34,15 +34,26 @@ const SYNTAX_ERRORS: Partial<Record<ErrorCode, string>> = {
   TAG_RESOLVE_FAILED: NEEDS_QUOTES,
 };
 
+/** What copying from a web page leaves behind, and the parser reports as something else. */
+const PASTING_ACCIDENTS = [
+  [/^```/m, 'a Markdown fence'],
+  [/^[ -]*(?:\w+:)?\u00a0/m, 'a no-break space where a plain one belongs'],
+] as const;
+
 /** The documents of a YAML or JSON file, without the blank ones. */
 export function readYamlFile(file: string): YamlNode[] {
   const lineCounter = new LineCounter();
-  const documents = parseAllDocuments(readText(file), { lineCounter, prettyErrors: false, uniqueKeys: false });
+  const text = readText(file).replace(/\r\n?/g, '\n');
+  const documents = parseAllDocuments(text, { lineCounter, prettyErrors: false, uniqueKeys: false });
   const originAt = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
   return documents
     .map((document) => {
       const problem = document.errors[0] ?? document.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
       if (problem) {
+        for (const [pattern, name] of PASTING_ACCIDENTS) {
+          const offset = text.search(pattern);
+          if (offset >= 0) throw configError(originAt(offset), `broken YAML: this line has ${name}`);
+        }
         const cause = SYNTAX_ERRORS[problem.code] ?? 'there is something unexpected here; check quotes and indentation';
         throw configError(originAt(problem.pos[0]), `broken YAML: ${cause}`);
       }
