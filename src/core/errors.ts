@@ -31,3 +31,8 @@ export function describeError(error: unknown): string {
 export function toError(thrown: unknown): Error {
   return thrown instanceof Error ? thrown : new Error(String(thrown));
 }
+
+/** Whether the other side is not answering, which passes by itself. */
+export function isOutage(error: unknown): boolean {
+  return error instanceof BuswayError && error.code === 'UNAVAILABLE';
+}

@@ -7,3 +7,6 @@ export interface Retention {
 }
 
 export const DEFAULT_RETENTION: Retention = { maxAgeMs: 24 * 3_600_000, coversUnsubscribed: false };
+
+/** Nobody can join a queue later and ask for its past. */
+export const QUEUE_RETENTION: Retention = { maxAgeMs: 0, coversUnsubscribed: false };

@@ -38,6 +38,11 @@ export interface ApiSettings {
   readonly maxHeaderBytes: number;
 }
 
+/** How long a request may take to arrive: 5 s, and a second more for each 4 MiB that its body may have. */
+export function arrivalLimitMs(maxBodyBytes: number): number {
+  return 5000 + 1000 * Math.min(3600, Math.ceil(maxBodyBytes / 2 ** 22));
+}
+
 /** The topics that this app may use. */
 export interface TopicAccess {
   /** When set, nothing else is allowed. */
@@ -84,4 +89,9 @@ export interface Subscription {
   readonly rules: readonly Rule[];
   readonly deadLetterTopic?: string;
   readonly bulk?: { readonly maxMessages: number; readonly maxWaitMs: number };
+}
+
+/** A number that is absent or not positive means Dapr's default. */
+export function bulkSettings(maxMessages = 0, maxWaitMs = 0): NonNullable<Subscription['bulk']> {
+  return { maxMessages: maxMessages > 0 ? maxMessages : 100, maxWaitMs: maxWaitMs > 0 ? maxWaitMs : 1000 };
 }

@@ -1,3 +1,5 @@
+import type { Status } from './outcome.ts';
+
 export interface RetryPolicy {
   /** Tries in all, the first included. May be Infinity. */
   readonly maxAttempts: number;
@@ -51,4 +53,11 @@ export const DEFAULT_RETRY: RetryPolicy = {
 export function delayAfter(attempt: number, { firstDelayMs, factor, maxDelayMs, jitter }: RetryPolicy): number {
   const delay = Math.min(maxDelayMs, firstDelayMs * factor ** (attempt - 1));
   return Math.round(delay * (1 + jitter * (2 * Math.random() - 1)));
+}
+
+/** Whether try number `attempt`, which failed with `status` if it had one, is followed by another. */
+export function allowsRetry({ maxAttempts, statuses }: RetryPolicy, attempt: number, status?: Status): boolean {
+  if (attempt >= maxAttempts) return false;
+  const ranges = status && statuses?.[status.protocol];
+  return !ranges?.length || ranges.some(([from, to]) => status && status.code >= from && status.code <= to);
 }

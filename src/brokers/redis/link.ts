@@ -1,0 +1,120 @@
+import { isIP } from 'node:net';
+import { createClient, createCluster, createSentinel, RESP_TYPES } from '@redis/client';
+import calculateSlot from '@redis/client/dist/lib/utils/calculate-slot.js';
+import { BuswayError } from '../../core/errors.ts';
+import type { Address, Credentials, RedisOptions } from './options.ts';
+
+export type Command = (string | Buffer)[];
+
+/**
+ * A client for one server, a Sentinel group or a Cluster. It never reconnects: whatever goes wrong, the link is thrown
+ * away and a new one made, which is also how a new master is found.
+ */
+export interface Link {
+  connect(): Promise<unknown>;
+  send(key: string, command: Command): Promise<unknown>;
+  /** Sends a command that has no key to every master. */
+  sendToMasters(command: Command): Promise<unknown[]>;
+  /** Where a key lives. Keys may share a command only if their `shard` is the same. */
+  locate(key: string): { readonly address: Address; readonly shard: string };
+  destroy(): void;
+}
+
+const CONNECT_TIMEOUT_MS = 3000;
+// No timeout for each command: the heartbeat covers them all with one timer.
+const COMMAND_OPTIONS = { typeMapping: { [RESP_TYPES.BLOB_STRING]: Buffer }, timeout: 0 };
+
+function clientOptions({ tls }: RedisOptions, { username, password }: Credentials, address: Address) {
+  const socket = { connectTimeout: CONNECT_TIMEOUT_MS, reconnectStrategy: false as const };
+  const servername = isIP(address.host) ? undefined : address.host;
+  return {
+    RESP: 2 as const,
+    username,
+    password,
+    disableClientInfo: true,
+    socket: tls ? { ...socket, ...tls, servername, tls: true as const } : socket,
+  };
+}
+
+export function createLink(options: RedisOptions, onBroken: (cause: Error) => void): Link {
+  const { topology, addresses } = options;
+  if (topology.kind === 'sentinel') return sentinelLink(options, topology, onBroken);
+  return topology.kind === 'cluster' ? clusterLink(options, onBroken) : nodeLink(options, addresses[0], onBroken);
+}
+
+export function nodeLink(options: RedisOptions, address: Address, onBroken: (cause: Error) => void): Link {
+  const base = clientOptions(options, options, address);
+  const client = createClient({ ...base, database: options.database, socket: { ...base.socket, ...address } }).on(
+    'error',
+    onBroken,
+  );
+  const place = { address, shard: `${address.host}:${address.port}` };
+  return {
+    connect: () => client.connect(),
+    send: (_, command) => client.sendCommand(command, COMMAND_OPTIONS),
+    sendToMasters: async (command) => [await client.sendCommand(command, COMMAND_OPTIONS)],
+    locate: () => place,
+    destroy: () => void (client.isOpen && client.destroy()),
+  };
+}
+
+function sentinelLink(
+  options: RedisOptions,
+  group: Credentials & { masterName: string },
+  onBroken: (cause: Error) => void,
+): Link {
+  const sentinel = createSentinel({
+    RESP: 2,
+    name: group.masterName,
+    sentinelRootNodes: options.addresses.map((address) => ({ ...address })),
+    nodeClientOptions: { ...clientOptions(options, options, options.addresses[0]), database: options.database },
+    sentinelClientOptions: clientOptions(options, group, options.addresses[0]),
+    maxCommandRediscovers: 0,
+    reserveClient: true,
+  });
+  sentinel.on('error', () => {}).on('client-error', ({ type, error }) => type === 'MASTER' && onBroken(error));
+  const send = (command: Command): Promise<unknown> => sentinel.sendCommand(false, command, COMMAND_OPTIONS);
+  return {
+    connect: () => sentinel.connect(),
+    send: (_, command) => send(command),
+    sendToMasters: async (command) => [await send(command)],
+    locate: () => {
+      const address = known(sentinel.getMasterNode());
+      return { address, shard: `${address.host}:${address.port}` };
+    },
+    destroy: () => void sentinel.destroy().catch(() => {}),
+  };
+}
+
+function clusterLink(options: RedisOptions, onBroken: (cause: Error) => void): Link {
+  const cluster = createCluster({
+    RESP: 2,
+    rootNodes: options.addresses.map((address) => ({ socket: { ...address } })),
+    defaults: clientOptions(options, options, options.addresses[0]),
+  });
+  let connected = false;
+  // While connecting, a dead node among the given ones is no reason to give up on the rest.
+  cluster.on('error', () => {}).on('node-error', (error) => connected && onBroken(error));
+  return {
+    connect: async () => {
+      await cluster.connect();
+      connected = true;
+    },
+    send: (key, command) => cluster.sendCommand(key, false, command, COMMAND_OPTIONS),
+    sendToMasters: (command) =>
+      Promise.all(
+        cluster.masters.map(async (master) => (await cluster.nodeClient(master)).sendCommand(command, COMMAND_OPTIONS)),
+      ),
+    locate: (key) => {
+      const slot = calculateSlot.default(key);
+      const { host, port } = known(cluster.slots[slot]?.master);
+      return { address: { host, port }, shard: String(slot) };
+    },
+    destroy: () => void (cluster.isOpen && cluster.destroy()),
+  };
+}
+
+function known<T>(master: T | undefined): T {
+  if (!master) throw new BuswayError('UNAVAILABLE', 'no Redis master is known for this key');
+  return master;
+}

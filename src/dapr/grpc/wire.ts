@@ -1,0 +1,74 @@
+import { type DescMessage, fromBinary, type MessageShape, toBinary } from '@bufbuild/protobuf';
+import { describeError } from '../../core/errors.ts';
+import { DaprError, tooLarge } from '../errors.ts';
+
+export const GRPC_CONTENT_TYPE = 'application/grpc';
+/** A flag for compression, then the length. */
+const PREFIX_BYTES = 5;
+
+export const EMPTY_FRAME = Buffer.alloc(PREFIX_BYTES);
+
+export function frame(message: Uint8Array): Buffer {
+  const framed = Buffer.allocUnsafe(PREFIX_BYTES + message.length);
+  framed[0] = 0;
+  framed.writeUInt32BE(message.length, 1);
+  framed.set(message, PREFIX_BYTES);
+  return framed;
+}
+
+export function encode<Schema extends DescMessage>(schema: Schema, message: MessageShape<Schema>): Buffer {
+  return frame(toBinary(schema, message));
+}
+
+export function decode<Schema extends DescMessage>(schema: Schema, bytes: Buffer): MessageShape<Schema> {
+  try {
+    return fromBinary(schema, bytes, { readUnknownFields: false });
+  } catch (error) {
+    throw new DaprError('malformed', `the message is not a valid ${schema.name}: ${describeError(error)}`);
+  }
+}
+
+export function asBuffer({ buffer, byteOffset, byteLength }: Uint8Array): Buffer {
+  return Buffer.from(buffer, byteOffset, byteLength);
+}
+
+/** Cuts a stream's bytes into messages, however they were split on the way. */
+export class Deframer {
+  readonly #maxBytes: number;
+  #chunks: Buffer[] = [];
+  #buffered = 0;
+  #needed = PREFIX_BYTES;
+
+  constructor(maxBytes: number) {
+    this.#maxBytes = maxBytes;
+  }
+
+  get isMidMessage(): boolean {
+    return this.#buffered > 0;
+  }
+
+  /** Gives the messages that this chunk completes. Throws as soon as one is known to be unacceptable. */
+  push(chunk: Buffer): Buffer[] {
+    this.#chunks.push(chunk);
+    this.#buffered += chunk.length;
+    if (this.#buffered < this.#needed) return [];
+    let rest = this.#chunks.length > 1 ? Buffer.concat(this.#chunks) : chunk;
+    const messages: Buffer[] = [];
+    for (this.#needed = PREFIX_BYTES; rest.length >= PREFIX_BYTES; this.#needed = PREFIX_BYTES) {
+      if (rest[0] !== 0)
+        throw new DaprError(
+          rest[0] === 1 ? 'compressed' : 'malformed',
+          'the frame is compressed, or is not a gRPC frame',
+        );
+      const length = rest.readUInt32BE(1);
+      if (length > this.#maxBytes) throw tooLarge(this.#maxBytes);
+      this.#needed += length;
+      if (rest.length < this.#needed) break;
+      messages.push(rest.subarray(PREFIX_BYTES, this.#needed));
+      rest = rest.subarray(this.#needed);
+    }
+    this.#chunks = rest.length > 0 ? [rest] : [];
+    this.#buffered = rest.length;
+    return messages;
+  }
+}
