@@ -7,8 +7,9 @@ import { DOCTOR_FLAGS } from './doctor/flags.ts';
 import { declareFlags, type FlagTable, fromGoStyle } from './flags.ts';
 import { RUN_FLAGS } from './run/flags.ts';
 import { SIDECAR_COMMAND_FLAGS } from './sidecar/flags.ts';
-import { printable } from './terminal.ts';
+import { complain } from './terminal.ts';
 
+const OUTPUTS = [process.stdout, process.stderr];
 const FLAG_TABLES = new Map<string, FlagTable>([
   ['sidecar', SIDECAR_COMMAND_FLAGS],
   ['run', RUN_FLAGS],
@@ -17,10 +18,6 @@ const FLAG_TABLES = new Map<string, FlagTable>([
 
 const [commandName = '', ...args] = process.argv.slice(2);
 const flagTable = FLAG_TABLES.get(commandName);
-
-function complain(message: string): void {
-  process.stderr.write(`busway: ${printable(message)}\n`);
-}
 
 /** Commander's own suggestions leave out the flags that the help does not list. */
 function explainUsageError(message: string): string {
@@ -66,6 +63,9 @@ doctorCommand.action(async (path: string | undefined) => {
   process.exitCode = await (await import('./doctor/command.ts')).doctor(path, doctorFlags);
 });
 
+// A reader that goes away, as `head` does, is no reason for a stack trace.
+for (const stream of OUTPUTS) stream.on('error', () => {});
+
 try {
   await program.parseAsync(flagTable ? [commandName, ...fromGoStyle(args, flagTable)] : process.argv.slice(2), {
     from: 'user',
@@ -77,5 +77,5 @@ try {
 }
 
 // Exiting is not left to the event loop, which a broker's client may keep busy; but piped output must get out first.
-await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
+await Promise.all(OUTPUTS.map((stream) => new Promise((done) => stream.write('', done))));
 process.exit();

@@ -111,7 +111,7 @@ describe.runIf(isInstalled('redis-server'))('with a real Redis', () => {
 
   test('a wrong password fails, and is not shown', async () => {
     const { code, output } = await examineRedis((await startRedis('requirepass right')).address, 'hunter2');
-    expect(section(output, 'Will not run')).toMatch(/WRONGPASS|password/i);
+    expect(section(output, 'Will not run')).toMatch(/Redis at .*WRONGPASS/);
     expect(output).not.toContain('hunter2');
     expect(code).toBe(1);
   });

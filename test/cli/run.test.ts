@@ -84,6 +84,7 @@ describe('one app', () => {
       /== no newline\n.*exited with code 3/s,
     ],
     [[NODE, '-e', 'process.kill(process.pid, "SIGKILL")'], 137, /was ended by SIGKILL/],
+    [[''], 1, /^busway: could not start ""/m],
     [['no-such-program'], 127, /could not start "no-such-program": no such file/],
   ])('ending %# gives its exit code and leaves no sidecar', async (command, expected, message) => {
     const port = await freePort();

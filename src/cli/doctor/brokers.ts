@@ -11,7 +11,7 @@ const PATIENCE_MS = 10_000;
 const SILENT: Logger = { debug() {}, info() {}, warn() {}, error() {} };
 
 export interface BrokerHealth {
-  /** Why the broker cannot be used, if it cannot. */
+  /** Names the broker and says why it cannot be used, if it cannot. */
   readonly trouble?: string;
   readonly risks: readonly string[];
 }
@@ -26,7 +26,7 @@ export function describeBroker(broker: BrokerSettings): string {
 export async function checkBroker(settings: BrokerSettings): Promise<BrokerHealth> {
   if (settings.kind === 'embedded') return checkStoreFolder(settings.path);
   try {
-    return await within(PATIENCE_MS, 'the broker', askBroker(settings));
+    return await within(PATIENCE_MS, describeBroker(settings), askBroker(settings));
   } catch (error) {
     return { trouble: describeError(error), risks: [] };
   }
@@ -47,11 +47,12 @@ function checkStoreFolder(path: string | undefined): BrokerHealth {
   if (!path) return { risks: ['its messages end with the sidecar, and no other sidecar sees them'] };
   let existing = path;
   while (!existsSync(existing) && existing !== dirname(existing)) existing = dirname(existing);
-  if (!isFolder(existing)) return { trouble: `${existing} is not a folder`, risks: [] };
+  if (!isFolder(existing))
+    return { trouble: `no store can be kept in ${path}: ${existing} is not a folder`, risks: [] };
   try {
     accessSync(existing, constants.W_OK);
     return { risks: [] };
   } catch (error) {
-    return { trouble: `cannot write to ${existing}: ${describeSystemError(error)}`, risks: [] };
+    return { trouble: `no store can be kept in ${path}: ${describeSystemError(error)}`, risks: [] };
   }
 }

@@ -59,7 +59,7 @@ function findObstacle({ topic, deadLetterTopic }: Subscription, pubsub: PubsubCo
 async function examineBrokers(brokers: readonly BrokerSettings[], report: Report): Promise<void> {
   const checks = brokers.map(async (broker) => ({ name: describeBroker(broker), ...(await checkBroker(broker)) }));
   for (const { name, trouble, risks } of await Promise.all(checks)) {
-    if (trouble) report.add('blocked', `${name}: ${trouble}`);
+    if (trouble) report.add('blocked', trouble);
     else if (risks.length === 0) report.add('brokers', `${name} is reachable and set up to keep data`);
     for (const risk of risks) report.add('brokers', `${name} is reachable, but may lose data: ${risk}`);
   }

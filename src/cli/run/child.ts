@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { BuswayError } from '../../core/errors.ts';
 import { describeSystemError } from '../../runtime/config/files.ts';
 import { quote } from '../../runtime/config/setting.ts';
 import type { Environment } from '../../runtime/settings.ts';
@@ -42,16 +43,9 @@ export class Child {
   #stopped: Promise<void> | undefined;
   #gone = false;
 
-  constructor(
-    { command: [program = '', ...args], cwd, env, log, readsInput, graceMs }: ChildOptions,
-    watchdog: Watchdog,
-  ) {
-    const child = spawn(program, args, {
-      cwd,
-      env,
-      detached: HAS_PROCESS_GROUPS,
-      stdio: [readsInput ? 'inherit' : 'ignore', 'pipe', 'pipe'],
-    });
+  constructor(options: ChildOptions, watchdog: Watchdog) {
+    const { command, log, graceMs } = options;
+    const child = launch(options);
     this.#process = child;
     this.#watchdog = watchdog;
     this.#graceMs = graceMs;
@@ -61,7 +55,7 @@ export class Child {
     this.#closed = new Promise((resolve) => child.on('close', () => resolve()));
     this.exited = new Promise((resolve) => {
       child.on('error', (error) => {
-        resolve({ code: NOT_STARTED, description: `could not start ${quote(program)}: ${describeSystemError(error)}` });
+        resolve({ code: NOT_STARTED, description: describeFailedStart(command, error) });
       });
       child.on('exit', (code, signal) => {
         if (signal) resolve({ code: signalExitCode(signal), description: `was ended by ${signal}` });
@@ -104,4 +98,23 @@ export class Child {
       this.#gone = true;
     }
   }
+}
+
+function launch({ command, cwd, env, readsInput }: ChildOptions): ChildProcess {
+  const [program = '', ...args] = command;
+  try {
+    return spawn(program, args, {
+      cwd,
+      env,
+      detached: HAS_PROCESS_GROUPS,
+      stdio: [readsInput ? 'inherit' : 'ignore', 'pipe', 'pipe'],
+    });
+  } catch (error) {
+    // Node reports a missing program as an event, but throws for one such as an empty name.
+    throw new BuswayError('BAD_CONFIG', describeFailedStart(command, error));
+  }
+}
+
+function describeFailedStart([program = '']: readonly string[], error: unknown): string {
+  return `could not start ${quote(program)}: ${describeSystemError(error)}`;
 }

@@ -1,9 +1,9 @@
 import { isFolder, resolvePath } from '../../runtime/config/files.ts';
 import { Findings } from '../../runtime/config/findings.ts';
 import { configError } from '../../runtime/config/setting.ts';
+import { complain, say } from '../terminal.ts';
 import { signalExitCode } from './child.ts';
 import type { RunFlags } from './flags.ts';
-import { say } from './output.ts';
 import { type AppPlan, planFromFlags } from './plan.ts';
 import { assignPorts } from './ports.ts';
 import { findRunFile, readRunFile } from './run-file.ts';
@@ -37,7 +37,7 @@ async function readPlans(flags: RunFlags, command: readonly string[]): Promise<A
   findings.noEffect('warn', others, 'the run file holds the settings');
   const plans = await readRunFile(file, process.env, findings);
   findings.throwFirstError();
-  for (const { text } of findings.all) say(text, process.stderr);
+  for (const { text } of findings.all) complain(text);
   return plans;
 }
 

@@ -3,18 +3,13 @@ import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import { describeSystemError } from '../../runtime/config/files.ts';
 import { configError } from '../../runtime/config/setting.ts';
-import { printable } from '../terminal.ts';
+import { complain, say } from '../terminal.ts';
 
 export const LOG_DESTINATIONS = ['console', 'file', 'fileAndConsole'] as const;
 export type LogDestination = (typeof LOG_DESTINATIONS)[number];
 
 const NEWLINE = Buffer.from('\n');
 const MAX_LINE_BYTES = 1024 * 1024;
-
-/** A line from `busway run` itself. */
-export function say(message: string, stream: Writable = process.stdout): void {
-  stream.write(`busway: ${printable(message)}\n`);
-}
 
 /** Where one child's output goes. */
 export class ChildLog {
@@ -62,7 +57,7 @@ export class ChildLog {
       writeSync(this.#file, Buffer.concat(line));
     } catch (error) {
       this.#file = undefined;
-      say(`a log file can no longer be written: ${describeSystemError(error)}`, process.stderr);
+      complain(`a log file can no longer be written: ${describeSystemError(error)}`);
     }
   }
 }

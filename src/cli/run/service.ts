@@ -6,8 +6,9 @@ import type { Environment, SidecarSettings } from '../../runtime/settings.ts';
 import { readProtocol } from '../sidecar/app-settings.ts';
 import { HEALTH_POLL_MS, isOutboundReady } from '../sidecar/outbound-health.ts';
 import { readSidecarSettings } from '../sidecar/settings.ts';
+import { say } from '../terminal.ts';
 import type { Child, ChildOptions } from './child.ts';
-import { ChildLog, say } from './output.ts';
+import { ChildLog } from './output.ts';
 import type { AppPlan } from './plan.ts';
 import { LOOPBACK } from './ports.ts';
 

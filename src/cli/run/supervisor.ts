@@ -1,5 +1,5 @@
+import { complain, say } from '../terminal.ts';
 import { Child, type ChildOptions } from './child.ts';
-import { say } from './output.ts';
 import type { Service } from './service.ts';
 import { Watchdog } from './watchdog.ts';
 
@@ -69,8 +69,8 @@ export class Supervisor {
       if (code !== 0) this.stop(code);
       // Stopping comes first, so that the child's last lines are printed before the news of its end.
       await child.stop();
-      say(`${label} ${description}`, code === 0 ? process.stdout : process.stderr);
-      if (code !== 0) return;
+      if (code !== 0) return complain(`${label} ${description}`);
+      say(`${label} ${description}`);
       await stopInOrder([running]);
       this.#unfinished.delete(running);
       if (this.#unfinished.size === 0) this.stop(0);

@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { ApiSettings, AppSettings } from '../../dapr/settings.ts';
+import { resolvePath } from '../../runtime/config/files.ts';
 import { Findings } from '../../runtime/config/findings.ts';
-import { configError } from '../../runtime/config/setting.ts';
+import { configError, type Setting } from '../../runtime/config/setting.ts';
 import type { Environment, LogSettings, SidecarSettings } from '../../runtime/settings.ts';
 import { isLoopback, readApiSettings } from './api-settings.ts';
 import { MAX_TIMER_SECONDS, readAppSettings } from './app-settings.ts';
@@ -19,8 +20,8 @@ export function readSidecarSettings(flags: SidecarFlags, cwd: string, env: Envir
   const gracefulSeconds = flags.get('dapr-graceful-shutdown-seconds')?.integer(-1, MAX_TIMER_SECONDS) ?? -1;
   return {
     appId,
-    resourcePaths: readPaths(flags, flags.get('resources-path') ? 'resources-path' : 'components-path'),
-    configFiles: readPaths(flags, 'config'),
+    resourcePaths: readPaths(flags.all(flags.get('resources-path') ? 'resources-path' : 'components-path'), cwd, env),
+    configFiles: readPaths(flags.all('config'), cwd, env),
     cwd,
     env,
     kubernetes: flags.get('mode')?.oneOf(['standalone', 'kubernetes']) === 'kubernetes',
@@ -43,8 +44,11 @@ function readAppId(flags: SidecarFlags): string {
 }
 
 /** Commas separate paths, as in daprd, unless the whole value is a path that exists. */
-function readPaths(flags: SidecarFlags, name: 'resources-path' | 'components-path' | 'config'): string[] {
-  return flags.all(name).flatMap((value) => (existsSync(value.text()) ? value.text() : value.commaList()));
+function readPaths(values: readonly Setting[], cwd: string, env: Environment): string[] {
+  const absolute = (path: string): string => resolvePath(path, cwd, env);
+  return values
+    .flatMap((value) => (existsSync(absolute(value.text())) ? value.text() : value.commaList()))
+    .map(absolute);
 }
 
 function checkAppPort(flags: SidecarFlags, app: AppSettings | undefined, api: ApiSettings): void {

@@ -1,4 +1,4 @@
-import type { Rule, Subscription } from '../../dapr/settings.ts';
+import { bulkSettings, type Rule, type Subscription } from '../../dapr/settings.ts';
 import { readCondition } from './condition.ts';
 import type { ResourceDocument } from './documents.ts';
 import type { Findings } from './findings.ts';
@@ -84,8 +84,5 @@ async function readRules(routes: YamlNode | undefined, findings: Findings): Prom
 function readBulk(node: YamlNode | undefined, findings: Findings): Subscription['bulk'] {
   const fields = node?.fields(['enabled', 'maxMessagesCount', 'maxAwaitDurationMs'], findings);
   if (!fields?.get('enabled')?.boolean()) return undefined;
-  return {
-    maxMessages: fields.get('maxMessagesCount')?.integer(0) || 100,
-    maxWaitMs: fields.get('maxAwaitDurationMs')?.integer(0) || 1000,
-  };
+  return bulkSettings(fields.get('maxMessagesCount')?.integer(0), fields.get('maxAwaitDurationMs')?.integer(0));
 }
