@@ -26,6 +26,7 @@ export interface Broker {
   browse(endpoint: Endpoint, limit: number, afterId?: string): Promise<StoredMessage[]>;
   /** Discards everything that is ready or deferred. */
   purge(endpoint: Endpoint): Promise<void>;
+  /** Idempotent. */
   close(): Promise<void>;
 }
 

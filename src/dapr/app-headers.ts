@@ -30,6 +30,7 @@ export function addEventHeaders(headers: string[], event: AppEvent, protocol: 'h
 
 /** HTTP carries text as UTF-8, and gRPC only ASCII. What cannot be carried is percent-encoded. */
 export function headerText(text: string, protocol: 'http' | 'grpc'): string {
+  if (/^[!-~]*$/.test(text)) return text;
   const bytes = Buffer.from(text.trim()).toString('latin1');
   const illegal = protocol === 'http' ? /[^ -~\x80-\xff]/g : /[^ -~]/g;
   return bytes.replace(illegal, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`);

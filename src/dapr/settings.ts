@@ -38,6 +38,10 @@ export interface ApiSettings {
   readonly maxHeaderBytes: number;
 }
 
+export function socketName(appId: string, protocol: 'http' | 'grpc'): string {
+  return `dapr-${appId}-${protocol}.socket`;
+}
+
 /** How long a request may take to arrive: 5 s, and a second more for each 4 MiB that its body may have. */
 export function arrivalLimitMs(maxBodyBytes: number): number {
   return 5000 + 1000 * Math.min(3600, Math.ceil(maxBodyBytes / 2 ** 22));

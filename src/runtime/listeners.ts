@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
-import type { Server as HttpServer, RequestListener } from 'node:http';
+import type { Server as HttpServer } from 'node:http';
 import { createServer, isIPv6, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { within } from '../core/deadline.ts';
@@ -9,8 +9,8 @@ import type { Logger } from '../core/logger.ts';
 import type { Api } from '../dapr/api.ts';
 import type { GrpcServer } from '../dapr/grpc/server.ts';
 import { apiListener, probesListener } from '../dapr/http/routes.ts';
-import { createHttpServer } from '../dapr/http/server.ts';
-import type { ApiSettings } from '../dapr/settings.ts';
+import { type ApiListener, createHttpServer } from '../dapr/http/server.ts';
+import { type ApiSettings, socketName } from '../dapr/settings.ts';
 
 const DEFAULT_GRPC_PORT = 50001;
 const BACKLOG = 4096;
@@ -35,8 +35,8 @@ export class Listeners {
 
   async open(appId: string): Promise<void> {
     const { addresses, httpPort, grpcPort, socketFolder, probes, maxBodyBytes } = this.#settings;
-    const placesFor = (protocol: string, port: number): Place[] => {
-      if (socketFolder) return [{ path: join(socketFolder, `dapr-${appId}-${protocol}.socket`) }];
+    const placesFor = (protocol: 'http' | 'grpc', port: number): Place[] => {
+      if (socketFolder) return [{ path: join(socketFolder, socketName(appId, protocol)) }];
       return (
         addresses?.map((host) => ({ host, port })) ?? [
           { host: '127.0.0.1', port },
@@ -44,7 +44,7 @@ export class Listeners {
         ]
       );
     };
-    const http = (listener: RequestListener) => () => createHttpServer(this.#settings, listener);
+    const http = (listener: ApiListener) => () => createHttpServer(this.#settings, listener);
     // gRPC is first, because a healthy HTTP port tells the app that everything is ready.
     const grpc = (): Server =>
       createServer({ noDelay: true, pauseOnConnect: true }, (socket) => this.#acceptGrpc(socket));

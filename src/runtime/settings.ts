@@ -43,9 +43,11 @@ export interface SidecarSettings extends ResourceContext {
 export type BrokerSettings =
   ({ readonly kind: 'embedded' } & EmbeddedOptions) | ({ readonly kind: 'redis' } & RedisOptions);
 
+export const BUILT_IN_ORIGIN = 'the built-in pubsub';
+
 export interface PubsubComponent extends PubsubSettings {
   readonly broker: BrokerSettings;
-  /** File and line, or a phrase for the built-in one. */
+  /** File and line, or BUILT_IN_ORIGIN. */
   readonly origin: string;
   /** Whether the sidecar starts without this component if its broker turns it away. */
   readonly ignoreErrors: boolean;

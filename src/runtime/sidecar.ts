@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Alarm } from '../core/alarm.ts';
-import { describeError } from '../core/errors.ts';
+import { BuswayError, describeError } from '../core/errors.ts';
 import type { Logger } from '../core/logger.ts';
 import type { Api, Description } from '../dapr/api.ts';
 import type { EventSink } from '../dapr/app.ts';
@@ -17,8 +17,9 @@ import { FileWatch } from './file-watch.ts';
 import { Listeners } from './listeners.ts';
 import { createLogger } from './logger.ts';
 import { Pubsubs } from './pubsubs.ts';
-import type { Resources, SidecarSettings } from './settings.ts';
+import { BUILT_IN_ORIGIN, type Resources, type SidecarSettings } from './settings.ts';
 import { Subscriptions, type Wanted } from './subscriptions.ts';
+import { tuneV8 } from './v8-tuning.ts';
 
 /** Serves one app until a signal or the API says to stop. Rejects if it cannot start. */
 export async function runSidecar(settings: SidecarSettings): Promise<void> {
@@ -59,11 +60,13 @@ class Sidecar implements Api {
   async run(): Promise<void> {
     const { app, appId, notices } = this.#settings;
     for (const { level, text } of notices) this.#log[level](text);
+    const started = tuneV8();
     try {
       await this.#watch.mark();
       const { hotReload } = await this.#load();
       this.#app = app && (await AppLink.open(app, this.#log, () => this.#reconcile()));
       await this.#listeners.open(appId);
+      started();
       void this.#app?.follow();
       if (hotReload) void this.#watch.run(() => this.#reload());
       while (!this.#stopping) await this.#alarm.sleep();
@@ -112,6 +115,10 @@ class Sidecar implements Api {
 
   async #load(): Promise<Resources> {
     const resources = await loadResources(this.#settings);
+    // A file that is deleted, or empty for a moment, must not move the app from its broker to a local disk.
+    if (this.#resources && usesBuiltIn(resources) && !usesBuiltIn(this.#resources)) {
+      throw new BuswayError('BAD_CONFIG', 'they have no pubsub Component; restart to use the built-in one');
+    }
     const known = new Set(this.#resources?.notices.map(({ text }) => text));
     for (const { level, text } of resources.notices) if (!known.has(text)) this.#log[level](text);
     const unused = await this.#pubsubs.load(resources.pubsubs);
@@ -165,4 +172,8 @@ class Sidecar implements Api {
       await this.#alarm.sleep(blockedUntil - performance.now());
     await this.#subscriptions.drained(gracefulShutdownMs);
   }
+}
+
+function usesBuiltIn({ pubsubs }: Resources): boolean {
+  return pubsubs.some(({ origin }) => origin === BUILT_IN_ORIGIN);
 }

@@ -1,5 +1,7 @@
+import { execFile } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { makeFolder, removeFolder } from './folders.ts';
 import { freePort, LOOPBACK } from './ports.ts';
 import { Program } from './program.ts';
@@ -9,37 +11,35 @@ export class RedisServer {
   readonly port: number;
   readonly address: string;
   readonly #folder: string;
+  readonly #isSentinel: boolean;
   #program: Program | undefined;
 
   private constructor(port: number, config: readonly string[]) {
     this.port = port;
     this.address = `${LOOPBACK}:${port}`;
-    this.#folder = makeFolder({ 'redis.conf': [`bind ${LOOPBACK}`, `port ${port}`, ...config, ''].join('\n') });
+    this.#isSentinel = config.some((line) => line.startsWith('sentinel '));
+    const defaults = [`bind ${LOOPBACK}`, `port ${port}`, ...(this.#isSentinel ? [] : ['save ""', 'appendonly yes'])];
+    this.#folder = makeFolder({ 'redis.conf': [...defaults, ...config, ''].join('\n') });
   }
 
   /** `config` gives lines of redis.conf, which win over the defaults. */
   static async start(config: readonly string[] | ((port: number) => readonly string[]) = []): Promise<RedisServer> {
     const port = await freePort();
-    const lines = typeof config === 'function' ? config(port) : config;
-    const server = new RedisServer(
-      port,
-      RedisServer.#isSentinel(lines) ? lines : ['save ""', 'appendonly yes', ...lines],
-    );
-    server.#sentinel = RedisServer.#isSentinel(lines);
+    const server = new RedisServer(port, typeof config === 'function' ? config(port) : config);
     await server.resume();
     return server;
   }
 
-  #sentinel = false;
-
-  static #isSentinel(config: readonly string[]): boolean {
-    return config.some((line) => line.startsWith('sentinel '));
+  /** Runs one command with redis-cli, and gives its reply as lines. */
+  async cli(...args: readonly (string | number)[]): Promise<string[]> {
+    const { stdout } = await promisify(execFile)('redis-cli', ['-h', LOOPBACK, '-p', this.port, ...args].map(String));
+    return stdout.split(/\r?\n/).filter(Boolean);
   }
 
   /** Starts the server again after `halt`, on the same port. */
   async resume({ empty = false } = {}): Promise<void> {
     if (empty) rmSync(join(this.#folder, 'appendonlydir'), { recursive: true, force: true });
-    this.#program = new Program(['redis-server', 'redis.conf', ...(this.#sentinel ? ['--sentinel'] : [])], {
+    this.#program = new Program(['redis-server', 'redis.conf', ...(this.#isSentinel ? ['--sentinel'] : [])], {
       cwd: this.#folder,
     });
     await this.#program.printed(/ready to accept connections|sentinel id is/i);

@@ -44,6 +44,7 @@ export class EmbeddedBroker implements Broker {
   readonly #doorbell: Doorbell;
   readonly #trimmer: Trimmer;
   readonly #receivers = new Map<string, Set<EmbeddedReceiver>>();
+  #closed = false;
 
   private constructor(folder: string, store: Store, durable: boolean, retention: Retention, log: Logger) {
     this.capabilities = { orders: ['none'], durable, maxMessageBytes: 512 * 2 ** 20 };
@@ -161,6 +162,8 @@ export class EmbeddedBroker implements Broker {
   }
 
   async close(): Promise<void> {
+    if (this.#closed) return;
+    this.#closed = true;
     this.#trimmer.stop();
     await this.#store.release();
     this.#doorbell.close();

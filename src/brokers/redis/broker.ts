@@ -12,18 +12,17 @@ import {
 import { type Destination, type Endpoint, labelOf, sourceOf } from '../../core/endpoint.ts';
 import { BuswayError, describeError } from '../../core/errors.ts';
 import type { Logger } from '../../core/logger.ts';
-import { encodeMetadata } from '../../core/message.ts';
 import type { Retention } from '../../core/retention.ts';
 import { publishByDestination } from '../publish-by-destination.ts';
 import { Trimmer } from '../trimmer.ts';
+import { appendCommands } from './append.ts';
 import { BlockingReads } from './blocking-reads.ts';
 import { Connection } from './connection.ts';
 import { decodeEntry, type Entry } from './entries.ts';
 import { CONSUMER_PREFIX, ENDPOINTS_KEY, keysOf, streamOf } from './keys.ts';
-import type { Command } from './link.ts';
 import type { RedisOptions } from './options.ts';
 import { RedisReceiver, type Session } from './receiver.ts';
-import { APPEND, COUNT_PAGE, evaluate, INSPECT, PURGE, REMOVE, TRIM } from './scripts.ts';
+import { COUNT_PAGE, evaluate, INSPECT, PURGE, REMOVE, TRIM } from './scripts.ts';
 
 const TRIM_STEP = 20_000;
 
@@ -109,9 +108,9 @@ export class RedisBroker implements Broker {
   publish(messages: readonly Outgoing[]): Promise<(Error | undefined)[]> {
     return publishByDestination(messages, async (to, batch) => {
       const stream = streamOf(to);
-      const command: Command = evaluate(APPEND, [stream], [to.kind === 'topic' ? '1' : '0']);
-      for (const { body, metadata } of batch) command.push(body, encodeMetadata(metadata));
-      if ((await this.#connection.send(stream, command)) === 0) throw notDeclared(to.name);
+      const commands = appendCommands(stream, to.kind === 'topic', batch);
+      const replies = await Promise.all(commands.map((command) => this.#connection.send(stream, command)));
+      if (replies.includes(null)) throw notDeclared(to.name);
       this.#trimmer.published(to);
     });
   }

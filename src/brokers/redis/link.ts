@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { createClient, createCluster, createSentinel, RESP_TYPES } from '@redis/client';
-import calculateSlot from '@redis/client/dist/lib/utils/calculate-slot.js';
+import calculateSlot from 'cluster-key-slot';
 import { BuswayError } from '../../core/errors.ts';
 import type { Address, Credentials, RedisOptions } from './options.ts';
 
@@ -106,7 +106,7 @@ function clusterLink(options: RedisOptions, onBroken: (cause: Error) => void): L
         cluster.masters.map(async (master) => (await cluster.nodeClient(master)).sendCommand(command, COMMAND_OPTIONS)),
       ),
     locate: (key) => {
-      const slot = calculateSlot.default(key);
+      const slot = calculateSlot(key);
       const { host, port } = known(cluster.slots[slot]?.master);
       return { address: { host, port }, shard: String(slot) };
     },

@@ -24,10 +24,14 @@ local stream, due, leased, held = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local group = ARGV[1]
 local function forget(id) redis.call('HDEL', held, id .. ':data', id .. ':metadata', id .. ':attempts') end`;
 
-/** Arguments: whether a missing stream is made, then data and metadata for each message. Gives 0 if it was missing. */
+/** Arguments: whether a missing stream is made, and messages packed by `appendCommands`. Gives nil if it was missing. */
 export const APPEND = `
-if ARGV[1] == '0' and redis.call('EXISTS', KEYS[1]) == 0 then return 0 end
-for i = 2, #ARGV, 2 do redis.call('XADD', KEYS[1], '*', 'data', ARGV[i], 'metadata', ARGV[i + 1]) end
+local packed, at, data, metadata = ARGV[2], 1
+if ARGV[1] == '0' and redis.call('EXISTS', KEYS[1]) == 0 then return nil end
+while at <= #packed do
+  data, metadata, at = struct.unpack('>I4c0I4c0', packed, at)
+  redis.call('XADD', KEYS[1], '*', 'data', data, 'metadata', metadata)
+end
 return 1`;
 
 /**

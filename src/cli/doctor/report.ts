@@ -1,4 +1,4 @@
-import { printable } from '../terminal.ts';
+import { printable } from '../../core/printable.ts';
 
 const HEADINGS = {
   runs: 'Will run',

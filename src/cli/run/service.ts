@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MAX_TIMER_MS } from '../../core/alarm.ts';
+import { socketName } from '../../dapr/settings.ts';
 import { resolvePath } from '../../runtime/config/files.ts';
 import type { Environment, SidecarSettings } from '../../runtime/settings.ts';
 import { readProtocol } from '../sidecar/app-settings.ts';
@@ -52,7 +53,7 @@ export class Service {
   /** Waits until `sidecar` takes publishes, or is told to stop. */
   async whenReady(sidecar: Child): Promise<void> {
     const { addresses, httpPort, grpcPort, socketFolder } = this.#settings.api;
-    const socketPath = socketFolder && join(socketFolder, `dapr-${this.id}-http.socket`);
+    const socketPath = socketFolder && join(socketFolder, socketName(this.id, 'http'));
     const host = addresses?.find((address) => !['0.0.0.0', '::'].includes(address)) ?? LOOPBACK;
     while (!(await isOutboundReady(socketPath ? { socketPath } : { host, port: httpPort }))) {
       if (sidecar.isStopping) return;

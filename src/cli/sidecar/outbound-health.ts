@@ -1,4 +1,5 @@
-import { get, type RequestOptions } from 'node:http';
+import type { RequestOptions } from 'node:http';
+import { http } from '../../dapr/http/node-http.ts';
 
 export const HEALTH_POLL_MS = 25;
 
@@ -6,6 +7,6 @@ export const HEALTH_POLL_MS = 25;
 export function isOutboundReady(target: Pick<RequestOptions, 'host' | 'port' | 'socketPath'>): Promise<boolean> {
   return new Promise((resolve) => {
     const options = { ...target, path: '/v1.0/healthz/outbound', agent: false, signal: AbortSignal.timeout(1000) };
-    get(options, (response) => resolve(response.resume().statusCode === 204)).on('error', () => resolve(false));
+    http.get(options, (response) => resolve(response.resume().statusCode === 204)).on('error', () => resolve(false));
   });
 }

@@ -1,10 +1,8 @@
-import type { IncomingMessage } from 'node:http';
 import { posix } from 'node:path';
 import { type Metadata, NO_METADATA } from '../../core/message.ts';
-import { DaprError, tooLarge } from '../errors.ts';
+import { DaprError } from '../errors.ts';
 
 const METADATA_PREFIX = 'metadata.';
-const NO_BODY = Buffer.alloc(0);
 
 /** The path as Dapr routes it: without doubled or trailing slashes, and with `.` and `..` resolved. */
 export function cleanPath(path: string): string {
@@ -30,23 +28,4 @@ export function metadataFrom(query: string): Metadata {
     if (name.startsWith(METADATA_PREFIX) && !metadata.has(key)) metadata.set(key, value);
   }
   return metadata.size > 0 ? Object.fromEntries(metadata) : NO_METADATA;
-}
-
-/** Calls back with the whole body, or with an error as soon as it is known to be too long. A cut-off one calls nothing. */
-export function readBody(request: IncomingMessage, maxBytes: number, done: (body: Buffer | DaprError) => void): void {
-  if (Number(request.headers['content-length']) > maxBytes) {
-    done(tooLarge(maxBytes));
-    return;
-  }
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  request.on('data', (chunk: Buffer) => {
-    if (bytes > maxBytes) return;
-    bytes += chunk.length;
-    if (bytes <= maxBytes) chunks.push(chunk);
-    else done(tooLarge(maxBytes));
-  });
-  request.on('end', () => {
-    if (bytes <= maxBytes) done(chunks.length > 1 ? Buffer.concat(chunks, bytes) : (chunks[0] ?? NO_BODY));
-  });
 }

@@ -1,29 +1,26 @@
-import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
+import type { ServerResponse } from 'node:http';
 import { type Api, TOKEN_HEADER } from '../api.ts';
 import { traceFrom } from '../envelope.ts';
-import { DaprError, notPubsub } from '../errors.ts';
+import { DaprError, notPubsub, tooLarge } from '../errors.ts';
 import { readBulkEntries } from './bulk-request.ts';
 import { sendBulkResult, sendError, sendMetadata, sendNoContent } from './replies.ts';
-import { cleanPath, metadataFrom, readBody, unescapeName } from './request.ts';
+import { cleanPath, metadataFrom, unescapeName } from './request.ts';
+import type { ApiListener, ApiRequest } from './server.ts';
 
 const PUBLISH = /^\/v1\.0(?:(?:-alpha1)?\/publish\/(bulk)|\/publish)\/([^/]+)\/(.+)$/;
 const ATTRIBUTE = /^\/v1\.0\/metadata\/([^/]+)$/;
 const OTHER_BLOCKS =
   /^\/v1\.0[^/]*\/(actors|bindings|configuration|conversation|crypto|invoke|jobs|lock|secrets|state|subtlecrypto|unlock|workflows)(\/|$)/;
 
-type Route = (request: IncomingMessage, response: ServerResponse, path: string, query: string) => void;
+type Route = (request: ApiRequest, response: ServerResponse, path: string, query: string) => void;
 
 /** Dapr's HTTP API. */
-export function apiListener(api: Api, maxBodyBytes: number): RequestListener {
-  function withBody(
-    request: IncomingMessage,
-    response: ServerResponse,
-    use: (body: Buffer) => Promise<void> | void,
-  ): void {
+export function apiListener(api: Api, maxBodyBytes: number): ApiListener {
+  function withBody(request: ApiRequest, response: ServerResponse, use: (body: Buffer) => Promise<void> | void): void {
     const fail = (error: unknown): void => sendError(response, error);
-    readBody(request, maxBodyBytes, (body) => {
+    request.readBody(maxBodyBytes, (body) => {
       try {
-        if (body instanceof DaprError) fail(body);
+        if (!body) fail(tooLarge(maxBodyBytes));
         else use(body)?.catch(fail);
       } catch (error) {
         fail(error);
@@ -32,7 +29,7 @@ export function apiListener(api: Api, maxBodyBytes: number): RequestListener {
   }
 
   function publish(
-    request: IncomingMessage,
+    request: ApiRequest,
     response: ServerResponse,
     [, bulk, pubsub = '', topic = '']: RegExpExecArray,
     query: string,
@@ -85,14 +82,14 @@ export function apiListener(api: Api, maxBodyBytes: number): RequestListener {
 }
 
 /** The health checks alone, for a port that others may reach. They get the verdict, but not the reason. */
-export function probesListener(api: Api): RequestListener {
+export function probesListener(api: Api): ApiListener {
   const tightLipped = { trouble: (scope: 'outbound' | 'all') => api.trouble(scope) && "the sidecar's log says why" };
   return listenerFor((request, response, path) => {
     if (request.method !== 'GET' || !answerHealth(tightLipped, response, path)) throw unknownRoute(request, path);
   });
 }
 
-function listenerFor(route: Route): RequestListener {
+function listenerFor(route: Route): ApiListener {
   return (request, response) => {
     const url = request.url ?? '/';
     const mark = url.indexOf('?');
@@ -114,7 +111,7 @@ function answerHealth(api: Pick<Api, 'trouble'>, response: ServerResponse, path:
   return true;
 }
 
-function unknownRoute({ method }: IncomingMessage, path: string): DaprError {
+function unknownRoute({ method }: ApiRequest, path: string): DaprError {
   const hint = path.includes('/publish') ? '; to publish, POST to /v1.0/publish/<pubsub>/<topic>' : '';
   return new DaprError('unknownRoute', `there is no ${method} ${path.slice(0, 200)}${hint}`);
 }

@@ -1,6 +1,7 @@
 import { BuswayError } from '../../core/errors.ts';
 import { DEFAULT_RETENTION } from '../../core/retention.ts';
 import type { BrokerSettings, PubsubComponent, ResourceContext } from '../settings.ts';
+import { BUILT_IN_ORIGIN } from '../settings.ts';
 import type { Component } from './component.ts';
 import { readComponentValues, type SecretReference } from './component-values.ts';
 import { Fields } from './fields.ts';
@@ -115,7 +116,7 @@ export function builtInPubsub(context: ResourceContext): Pubsub {
   return {
     name: 'pubsub',
     type: 'pubsub.embedded',
-    origin: 'the built-in pubsub',
+    origin: BUILT_IN_ORIGIN,
     ignoreErrors: false,
     broker: { kind: 'embedded', path: storePath(context), retention: DEFAULT_RETENTION },
     consumerId: appId,

@@ -1,0 +1,60 @@
+import { stringify } from 'yaml';
+import { App, type AppOptions } from './app.ts';
+import { type Backing, embeddedBacking } from './brokers.ts';
+import type { Files } from './folders.ts';
+import { launchSidecar, type Sidecar, type SidecarOptions } from './sidecar.ts';
+
+export interface Pair extends Backing {
+  readonly app: App;
+  readonly sidecar: Sidecar;
+}
+
+export interface PairOptions extends AppOptions, Omit<SidecarOptions, 'appPort'> {
+  /** By default, an embedded broker of its own. */
+  readonly backing?: Backing;
+}
+
+/** An HTTP app and its sidecar, subscribed and ready. */
+export async function startPair(options: PairOptions = {}): Promise<Pair> {
+  const backing = options.backing ?? (await embeddedBacking());
+  const app = await App.start(options);
+  const sidecar = await launchSidecar({
+    ...options,
+    appPort: app.port,
+    resources: { ...backing.resources, ...options.resources },
+  });
+  await sidecar.ready();
+  return { ...backing, app, sidecar };
+}
+
+export interface Policies {
+  readonly retry?: object;
+  readonly timeout?: string;
+  readonly circuitBreaker?: object;
+}
+
+/** A Resiliency file that applies these policies to `pubsub`. */
+export function resiliency(
+  { retry, timeout, circuitBreaker }: Policies,
+  direction: 'inbound' | 'outbound' = 'inbound',
+): Files {
+  const policies = {
+    retries: retry && { mine: retry },
+    timeouts: timeout && { mine: timeout },
+    circuitBreakers: circuitBreaker && { mine: circuitBreaker },
+  };
+  const target = { retry: retry && 'mine', timeout: timeout && 'mine', circuitBreaker: circuitBreaker && 'mine' };
+  const spec = { policies, targets: { components: { pubsub: { [direction]: target } } } };
+  return {
+    'resiliency.yaml': stringify({
+      apiVersion: 'dapr.io/v1alpha1',
+      kind: 'Resiliency',
+      metadata: { name: 'policies' },
+      spec,
+    }),
+  };
+}
+
+export function quickRetries(maxRetries: number): object {
+  return { policy: 'constant', duration: '20ms', maxRetries };
+}
