@@ -43,8 +43,10 @@ export class GrpcServer {
     });
   }
 
+  /** The socket must have been paused since it connected. */
   accept(socket: Socket): void {
     this.#server.emit('connection', socket);
+    socket.resume();
   }
 
   /** Ends the streams in a way that makes SDKs reconnect, and lets other calls finish. */
