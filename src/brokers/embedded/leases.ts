@@ -53,7 +53,7 @@ export function claim(
       ...table.getRange({ start: [endpointId], end: [endpointId, now + 1], limit }),
     ]) {
       table.removeSync(key);
-      lease(key[2], used + 1, used > 0 || table === tables.deferred);
+      lease(key[2], used + 1, used > 0 || tables.pins.doesExist([endpointId, key[2]]));
     }
   }
 
@@ -80,7 +80,7 @@ export function settle(
     if (!leases.removeSync(delivery.lease)) {
       lost.push(delivery);
     } else if (settlement.verdict === 'ack') {
-      pins.removeSync([endpointId, sequence]);
+      if (delivery.redelivered) pins.removeSync([endpointId, sequence]);
     } else if (settlement.verdict === 'defer') {
       deferred.putSync([endpointId, now + settlement.delayMs, sequence], settlement.attempts);
       pins.putSync([endpointId, sequence], true);

@@ -109,7 +109,10 @@ export function encodeRecord({ body, metadata }: Message, storedAt: number): Buf
 
 export function readMessage({ messages }: Tables, logId: number, sequence: number): StoredMessage {
   const id = String(sequence);
-  const record = messages.getBinary([logId, sequence]) ?? Buffer.alloc(0);
+  // The fast read lends a buffer that the next one overwrites. Copying from it into Node's pool allocates far less.
+  const lent = messages.getBinaryFast([logId, sequence]);
+  const record = Buffer.allocUnsafe(lent?.length ?? 0);
+  lent?.copy(record, 0, 0, record.length);
   const bodyStart = record.length < HEADER_BYTES ? 0 : HEADER_BYTES + record.readUInt32BE(8);
   const metadata = decodeMetadata(record.subarray(HEADER_BYTES, bodyStart));
   if (!metadata) return { id, body: record, metadata: NO_METADATA, defect: 'the stored record is damaged' };

@@ -8,16 +8,14 @@ import type { AppEvent } from '../app-event.ts';
 import { addEventHeaders, headerText } from '../app-headers.ts';
 import { GRPC } from '../errors.ts';
 import type { AppSettings } from '../settings.ts';
-import { bulkEventOf, outcomeOfGrpcStatus, topicEventOf } from './events.ts';
+import { encodeBulkEvent, encodeTopicEvent, outcomeOfGrpcStatus } from './events.ts';
 import {
   HealthCheckResponseSchema,
   ListTopicSubscriptionsResponseSchema,
-  TopicEventBulkRequestSchema,
   TopicEventBulkResponseSchema,
-  TopicEventRequestSchema,
   TopicEventResponseSchema,
 } from './generated/dapr_pb.ts';
-import { Deframer, decode, EMPTY_FRAME, encode, GRPC_CONTENT_TYPE } from './wire.ts';
+import { Deframer, decode, EMPTY_FRAME, GRPC_CONTENT_TYPE } from './wire.ts';
 
 const PACKAGE = '/dapr.proto.runtime.v1.';
 /** In the order they are tried. SDKs have the first, the second or neither. */
@@ -82,7 +80,7 @@ export class GrpcAppChannel implements AppChannel {
   }
 
   #deliverOne(target: Target, event: AppEvent, signal?: AbortSignal): Promise<Outcome> {
-    const request = encode(TopicEventRequestSchema, topicEventOf(target, event));
+    const request = encodeTopicEvent(target, event);
     const headers = addEventHeaders(['pubsubname', headerText(target.subscription.pubsub, 'grpc')], event, 'grpc');
     return this.#call('AppCallback/OnTopicEvent', request, TopicEventResponseSchema, headers, signal).then(
       ({ status }) => outcomeOfGrpcStatus(status),
@@ -97,7 +95,7 @@ export class GrpcAppChannel implements AppChannel {
   ): Promise<Outcome[] | undefined> {
     let request: Buffer | undefined;
     for (const method of this.#bulkMethods) {
-      request ??= encode(TopicEventBulkRequestSchema, bulkEventOf(target, events));
+      request ??= encodeBulkEvent(target, events);
       try {
         const { statuses } = await this.#call(method, request, TopicEventBulkResponseSchema, [], signal);
         const byEntry = new Map(statuses.map(({ entryId, status }) => [entryId, outcomeOfGrpcStatus(status)]));

@@ -1,18 +1,19 @@
 import { randomUUID } from 'node:crypto';
-import { create, type JsonObject as ProtoJsonObject } from '@bufbuild/protobuf';
+import { fromJson, type JsonValue, toBinary } from '@bufbuild/protobuf';
+import { ValueSchema } from '@bufbuild/protobuf/wkt';
 import { CLOUD_EVENT_TYPE, payloadOf } from '../../core/cloud-event.ts';
+import { stringOf } from '../../core/json.ts';
 import type { Outcome } from '../../delivery/outcome.ts';
 import { BULK_TYPE, outcomeOfStatus, type Target } from '../app.ts';
 import type { AppEvent } from '../app-event.ts';
 import { BINARY_TYPE } from '../envelope.ts';
-import {
-  type TopicEventBulkRequest,
-  TopicEventBulkRequestSchema,
-  type TopicEventRequest,
-  TopicEventRequestSchema,
-} from './generated/dapr_pb.ts';
+import { type Fields, field, mapField, type Piece, piece, textField } from './fields.ts';
+import { asBuffer, framePieces } from './wire.ts';
 
-const NOT_EXTENSIONS = new Set(['id', 'source', 'type', 'specversion', 'datacontenttype', 'data', 'data_base64']);
+/** 0 marks those that are written apart. */
+const OWN_FIELDS = new Map(
+  Object.entries({ id: 0, data: 0, data_base64: 0, source: 2, type: 3, specversion: 4, datacontenttype: 5 }),
+);
 const STATUS_NAMES = ['SUCCESS', 'RETRY', 'DROP'];
 
 export function outcomeOfGrpcStatus(status: number): Outcome {
@@ -31,54 +32,64 @@ export function idOf({ attributes, delivery }: AppEvent): string {
   );
 }
 
-export function topicEventOf({ subscription, path }: Target, event: AppEvent): TopicEventRequest {
-  return create(TopicEventRequestSchema, {
-    ...cloudEventOf(event),
-    topic: subscription.topic,
-    pubsubName: subscription.pubsub,
-    path,
-  });
+// The field numbers below are those of proto/dapr.proto.
+
+/** A framed TopicEventRequest. */
+export function encodeTopicEvent(target: Target, event: AppEvent): Buffer {
+  return framePieces([topicEvent(target, event)]);
 }
 
-export function bulkEventOf({ subscription, path }: Target, events: readonly AppEvent[]): TopicEventBulkRequest {
-  const { topic, pubsub: pubsubName, metadata, raw } = subscription;
-  const entries = events.map((event) => ({
-    entryId: event.delivery.id,
-    metadata: event.delivery.metadata,
-    contentType: raw ? BINARY_TYPE : CLOUD_EVENT_TYPE,
-    event: raw
-      ? { case: 'bytes' as const, value: event.delivery.body }
-      : { case: 'cloudEvent' as const, value: cloudEventOf(event) },
-  }));
-  return create(TopicEventBulkRequestSchema, {
-    id: randomUUID(),
-    type: BULK_TYPE,
-    topic,
-    pubsubName,
-    path,
-    metadata,
-    entries,
-  });
+/** A framed SubscribeTopicEventsResponseAlpha1. */
+export function encodeStreamedEvent(target: Target, event: AppEvent): Buffer {
+  return framePieces([piece('', 2, topicEvent(target, event))]);
 }
 
-function cloudEventOf(event: AppEvent) {
-  const { attributes } = event;
-  const extensions = attributes.members().filter(([name]) => !NOT_EXTENSIONS.has(name));
-  return {
-    id: idOf(event),
-    source: attributes.string('source'),
-    type: attributes.string('type'),
-    specVersion: attributes.string('specversion'),
-    dataContentType: attributes.string('datacontenttype'),
-    data: payloadOf(attributes),
-    extensions: Object.fromEntries(
-      extensions.map(([name, json]) => [name, extensionOf(json.toString())]),
-    ) as ProtoJsonObject,
-  };
+/** A framed TopicEventBulkRequest. */
+export function encodeBulkEvent({ subscription, path }: Target, events: readonly AppEvent[]): Buffer {
+  const { topic, pubsub, metadata, raw } = subscription;
+  const request =
+    textField(1, randomUUID()) +
+    mapField(3, metadata) +
+    textField(4, topic) +
+    textField(5, pubsub) +
+    textField(6, BULK_TYPE) +
+    textField(7, path);
+  const entries = events.map((event, index) => {
+    const { id, body, metadata: entryMetadata } = event.delivery;
+    const entry = textField(1, id) + textField(4, raw ? BINARY_TYPE : CLOUD_EVENT_TYPE) + mapField(5, entryMetadata);
+    const content = raw
+      ? piece(entry, 2, body)
+      : piece(entry, 3, piece(attributeFields(event, 7), 6, payloadOf(event.attributes)));
+    return piece(index === 0 ? request : '', 2, content);
+  });
+  return framePieces(entries);
+}
+
+function topicEvent({ subscription, path }: Target, event: AppEvent): Piece {
+  const place = textField(6, subscription.topic) + textField(8, subscription.pubsub) + textField(9, path);
+  return piece(attributeFields(event, 10) + place, 7, payloadOf(event.attributes));
+}
+
+/** Every attribute that has no field of its own goes in a Struct of extensions. */
+function attributeFields(event: AppEvent, extensionsField: number): Fields {
+  let fields = textField(1, idOf(event));
+  let extensions = '';
+  for (const [name, json] of event.attributes.members()) {
+    const own = OWN_FIELDS.get(name);
+    if (own === undefined) extensions += field(1, textField(1, name) + field(2, structValue(json)));
+    else if (own > 0) fields += textField(own, stringOf(json));
+  }
+  return fields + field(extensionsField, extensions);
+}
+
+function structValue(json: Buffer): Fields {
+  const text = stringOf(json);
+  if (text !== undefined) return textField(3, text) || field(3, '');
+  return asBuffer(toBinary(ValueSchema, fromJson(ValueSchema, extensionOf(json.toString())))).toString('latin1');
 }
 
 /** A Struct's numbers are doubles, so an integer that one would round goes as text. */
-function extensionOf(json: string): unknown {
+function extensionOf(json: string): JsonValue {
   return JSON.parse(
     json.replace(/"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g, (token) =>
       /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token,

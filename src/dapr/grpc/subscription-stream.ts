@@ -6,7 +6,7 @@ import type { AppEvent } from '../app-event.ts';
 import { DaprError } from '../errors.ts';
 import { isRawPayload } from '../metadata.ts';
 import type { ServerCall } from './call.ts';
-import { idOf, outcomeOfGrpcStatus, topicEventOf } from './events.ts';
+import { encodeStreamedEvent, idOf, outcomeOfGrpcStatus } from './events.ts';
 import {
   SubscribeTopicEventsRequestAlpha1Schema as RequestSchema,
   SubscribeTopicEventsResponseAlpha1Schema as ResponseSchema,
@@ -57,13 +57,7 @@ export class SubscriptionStream implements EventSink {
       await this.#nextChange();
     }
     if (!this.#call.isOpen || signal?.aborted) return [CLOSED];
-    const value = topicEventOf(target, event as AppEvent);
-    this.#call.write(
-      encode(
-        ResponseSchema,
-        create(ResponseSchema, { subscribeTopicEventsResponseType: { case: 'eventMessage', value } }),
-      ),
-    );
+    this.#call.write(encodeStreamedEvent(target, event as AppEvent));
     return new Promise((resolve) => {
       const settle = (outcome: Outcome): void => {
         if (this.#unacked.get(id) !== settle) return;

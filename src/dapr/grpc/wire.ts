@@ -1,6 +1,7 @@
 import { type DescMessage, fromBinary, type MessageShape, toBinary } from '@bufbuild/protobuf';
 import { describeError } from '../../core/errors.ts';
 import { DaprError, tooLarge } from '../errors.ts';
+import type { Piece } from './fields.ts';
 
 export const GRPC_CONTENT_TYPE = 'application/grpc';
 /** A flag for compression, then the length. */
@@ -8,16 +9,22 @@ const PREFIX_BYTES = 5;
 
 export const EMPTY_FRAME = Buffer.alloc(PREFIX_BYTES);
 
-export function frame(message: Uint8Array): Buffer {
-  const framed = Buffer.allocUnsafe(PREFIX_BYTES + message.length);
+/** One message, made of these pieces end to end. */
+export function framePieces(pieces: readonly Piece[]): Buffer {
+  const length = pieces.reduce((sum, { head, tail }) => sum + head.length + tail.length, 0);
+  const framed = Buffer.allocUnsafe(PREFIX_BYTES + length);
   framed[0] = 0;
-  framed.writeUInt32BE(message.length, 1);
-  framed.set(message, PREFIX_BYTES);
+  let at = framed.writeUInt32BE(length, 1);
+  for (const { head, tail } of pieces) {
+    at += framed.write(head, at, 'latin1');
+    framed.set(tail, at);
+    at += tail.length;
+  }
   return framed;
 }
 
 export function encode<Schema extends DescMessage>(schema: Schema, message: MessageShape<Schema>): Buffer {
-  return frame(toBinary(schema, message));
+  return framePieces([{ head: '', tail: asBuffer(toBinary(schema, message)) }]);
 }
 
 export function decode<Schema extends DescMessage>(schema: Schema, bytes: Buffer): MessageShape<Schema> {
