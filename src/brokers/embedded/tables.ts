@@ -111,8 +111,7 @@ export function readMessage({ messages }: Tables, logId: number, sequence: numbe
   const id = String(sequence);
   // The fast read lends a buffer that the next one overwrites. Copying from it into Node's pool allocates far less.
   const lent = messages.getBinaryFast([logId, sequence]);
-  const record = Buffer.allocUnsafe(lent?.length ?? 0);
-  lent?.copy(record, 0, 0, record.length);
+  const record = lent ? Buffer.from(lent.subarray(0, lent.length)) : Buffer.alloc(0);
   const bodyStart = record.length < HEADER_BYTES ? 0 : HEADER_BYTES + record.readUInt32BE(8);
   const metadata = decodeMetadata(record.subarray(HEADER_BYTES, bodyStart));
   if (!metadata) return { id, body: record, metadata: NO_METADATA, defect: 'the stored record is damaged' };
