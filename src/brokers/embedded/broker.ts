@@ -17,6 +17,7 @@ import type { Logger } from '../../core/logger.ts';
 import type { Retention } from '../../core/retention.ts';
 import { publishByDestination } from '../publish-by-destination.ts';
 import { Trimmer } from '../trimmer.ts';
+import { blockOf, readMessages } from './blocks.ts';
 import { Doorbell } from './doorbell.ts';
 import { append, attach, countTrimmable, trim } from './logs.ts';
 import type { EmbeddedOptions } from './options.ts';
@@ -28,8 +29,6 @@ import {
   logKeyOf,
   type Position,
   positionOf,
-  readMessage,
-  readStoredAt,
   rowsOf,
   type Tables,
 } from './tables.ts';
@@ -133,7 +132,7 @@ export class EmbeddedBroker implements Broker {
         ready: newest - cursor + released,
         inFlight: tables.leases.getKeysCount(rowsOf(endpointId)) - released,
         deferred: tables.deferred.getKeysCount(rowsOf(endpointId)),
-        oldestAgeMs: cursor < newest ? Date.now() - readStoredAt(tables, logId, cursor + 1) : undefined,
+        oldestAgeMs: cursor < newest ? Date.now() - blockOf(tables, logId, cursor + 1).storedAt : undefined,
       };
     });
   }
@@ -142,9 +141,7 @@ export class EmbeddedBroker implements Broker {
     return this.#store.read((tables) => {
       const { logId, cursor, newest } = declaredPositionOf(tables, endpoint);
       const after = Math.max(cursor, Number(afterId));
-      return Array.from({ length: Math.min(limit, newest - after) }, (_, offset) =>
-        readMessage(tables, logId, after + 1 + offset),
-      );
+      return readMessages(tables, logId, after + 1, Math.min(newest, after + limit));
     });
   }
 

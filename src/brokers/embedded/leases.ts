@@ -1,6 +1,7 @@
 import type { Database } from 'lmdb';
 import type { Delivery, Settlement } from '../../core/broker.ts';
-import { type Position, readMessage, rowsOf, type Tables, type TimedKey } from './tables.ts';
+import { readMessages } from './blocks.ts';
+import { type Position, rowsOf, type Tables, type TimedKey } from './tables.ts';
 
 // All of this runs inside a write transaction, which is what keeps several processes from taking the same message.
 
@@ -39,11 +40,12 @@ export function claim(
   const now = Date.now();
   const deliveries: LeasedDelivery[] = [];
 
-  function lease(sequence: number, attempt: number, redelivered: boolean): void {
-    const key: TimedKey = [endpointId, now + leaseMs, sequence];
-    tables.leases.putSync(key, attempt);
-    const { id, body, metadata, defect } = readMessage(tables, logId, sequence);
-    deliveries.push({ id, body, metadata, defect, attempt, redelivered, lease: key });
+  function lease(first: number, last: number, attempt: number, redelivered: boolean): void {
+    for (const [offset, { id, body, metadata, defect }] of readMessages(tables, logId, first, last).entries()) {
+      const key: TimedKey = [endpointId, now + leaseMs, first + offset];
+      tables.leases.putSync(key, attempt);
+      deliveries.push({ id, body, metadata, defect, attempt, redelivered, lease: key });
+    }
   }
 
   function takeDue(table: Database<number, TimedKey>): void {
@@ -53,14 +55,14 @@ export function claim(
       ...table.getRange({ start: [endpointId], end: [endpointId, now + 1], limit }),
     ]) {
       table.removeSync(key);
-      lease(key[2], used + 1, used > 0 || tables.pins.doesExist([endpointId, key[2]]));
+      lease(key[2], key[2], used + 1, used > 0 || tables.pins.doesExist([endpointId, key[2]]));
     }
   }
 
   takeDue(tables.leases);
   if (retriesFirst && !skipDeferred) takeDue(tables.deferred);
   const last = Math.min(newest, cursor + credit - deliveries.length);
-  for (let sequence = cursor + 1; sequence <= last; sequence++) lease(sequence, 1, false);
+  lease(cursor + 1, last, 1, false);
   if (last > cursor) position.moveCursor(last);
   if (!retriesFirst && !skipDeferred) takeDue(tables.deferred);
   return deliveries;

@@ -1,17 +1,8 @@
 import type { Outgoing } from '../../core/broker.ts';
 import { type Endpoint, sourceOf } from '../../core/endpoint.ts';
 import type { Retention } from '../../core/retention.ts';
-import {
-  encodeRecord,
-  endpointKeyOf,
-  type LogRow,
-  logKeyOf,
-  nextId,
-  positionOf,
-  readStoredAt,
-  rowsOf,
-  type Tables,
-} from './tables.ts';
+import { blockOf, removeBefore, writeMessages } from './blocks.ts';
+import { endpointKeyOf, type LogRow, logKeyOf, nextId, positionOf, rowsOf, type Tables } from './tables.ts';
 
 const TRIM_STEP = 2000;
 
@@ -24,10 +15,8 @@ export function append(tables: Tables, logKey: string, messages: readonly Outgoi
   const to = messages[0]?.to;
   if (to?.kind === 'queue' && !positionOf(tables, { kind: 'queue', name: to.name, order: 'none' })) return false;
   const [logId, oldestKept, newest] = logOrNew(tables, logKey);
-  const now = Date.now();
-  let sequence = newest;
-  for (const message of messages) tables.messages.putSync([logId, ++sequence], encodeRecord(message, now));
-  tables.logs.putSync(logKey, [logId, oldestKept, sequence]);
+  writeMessages(tables, logId, newest, messages);
+  tables.logs.putSync(logKey, [logId, oldestKept, newest + messages.length]);
   return true;
 }
 
@@ -62,12 +51,14 @@ export function countTrimmable(
 ): number {
   const [logId, oldestKept, newest] = tables.logs.get(logKey) ?? [0, 1, 0];
   const firstToKeep = oldestUnacked(tables, logId) ?? (coversUnsubscribed ? newest + 1 : oldestKept);
-  const mayGo = (sequence: number): boolean =>
-    (maxLength !== undefined && newest - sequence >= maxLength) ||
-    (maxAgeMs !== undefined && readStoredAt(tables, logId, sequence) <= Date.now() - maxAgeMs);
-  let count = 0;
-  while (count < TRIM_STEP && oldestKept + count < firstToKeep && mayGo(oldestKept + count)) count++;
-  return count;
+  const limit = Math.min(firstToKeep, oldestKept + TRIM_STEP);
+  let next = maxLength === undefined ? oldestKept : Math.max(oldestKept, newest - maxLength + 1);
+  while (maxAgeMs !== undefined && next < limit) {
+    const { storedAt, last } = blockOf(tables, logId, next);
+    if (storedAt > Date.now() - maxAgeMs) break;
+    next = last + 1;
+  }
+  return Math.min(next, limit) - oldestKept;
 }
 
 /** Removes what may go, and says whether there could be more. */
@@ -75,7 +66,7 @@ export function trim(tables: Tables, logKey: string, retention: Retention): bool
   const count = countTrimmable(tables, logKey, retention);
   if (count === 0) return false;
   const [logId, oldestKept, newest] = logOrNew(tables, logKey);
-  for (let offset = 0; offset < count; offset++) tables.messages.removeSync([logId, oldestKept + offset]);
+  removeBefore(tables, logId, oldestKept + count);
   tables.logs.putSync(logKey, [logId, oldestKept + count, newest]);
   return count === TRIM_STEP;
 }

@@ -57,6 +57,8 @@ export class EmbeddedReceiver implements Receiver {
       const deliveries = await this.#store.write((tables) =>
         claim(tables, declaredPositionOf(tables, this.#endpoint), request),
       );
+      // Under load there is always more, and the next claim shares a transaction with these messages' acks.
+      this.#expectsMessages ||= deliveries.length > 1;
       if (deliveries.length > 0) return deliveries;
     }
     return [];

@@ -144,7 +144,7 @@ export class Store {
 
   /** A small change may fit in pages that are free inside the file, so the probe is one that needs fresh space. */
   async #probeUntilWritable(): Promise<void> {
-    const probe = ({ messages }: Tables): void => messages.putSync([0, 0], Buffer.alloc(PROBE_BYTES));
+    const probe = ({ blocks }: Tables): void => blocks.putSync([0, 0], Buffer.alloc(PROBE_BYTES));
     do await sleep(PROBE_EVERY_MS, undefined, { ref: false });
     while (
       this.#users > 0 &&

@@ -1,8 +1,7 @@
 import type { Database, RootDatabase } from 'lmdb';
-import { notDeclared, type StoredMessage } from '../../core/broker.ts';
+import { notDeclared } from '../../core/broker.ts';
 import { type Destination, type Endpoint, labelOf, sourceOf } from '../../core/endpoint.ts';
 import { BuswayError } from '../../core/errors.ts';
-import { decodeMetadata, encodeMetadata, type Message, NO_METADATA } from '../../core/message.ts';
 
 const FORMAT = 1;
 
@@ -16,7 +15,7 @@ export type TimedKey = [endpointId: number, time: number, sequence: number];
 export interface Tables {
   readonly meta: Database<number, string>;
   readonly logs: Database<LogRow, string>;
-  readonly messages: Database<Buffer, [logId: number, sequence: number]>;
+  readonly blocks: Database<Buffer, [logId: number, lastSequence: number]>;
   readonly endpoints: Database<EndpointRow, [logId: number, name: string]>;
   /** Deliveries in flight, by the end of their lease, which is 0 once released. Values are the attempts used. */
   readonly leases: Database<number, TimedKey>;
@@ -39,7 +38,7 @@ export function openTables(root: RootDatabase, path: string): Tables {
   return {
     meta,
     logs: root.openDB({ name: 'logs' }),
-    messages: root.openDB({ name: 'messages', encoding: 'binary' }),
+    blocks: root.openDB({ name: 'blocks', encoding: 'binary' }),
     endpoints: root.openDB({ name: 'endpoints' }),
     leases: root.openDB({ name: 'leases', encoding: 'ordered-binary' }),
     deferred: root.openDB({ name: 'deferred', encoding: 'ordered-binary' }),
@@ -91,34 +90,4 @@ export function declaredPositionOf(tables: Tables, endpoint: Endpoint): Position
 
 export function endpointKeyOf(logId: number, { kind, name }: Endpoint): [number, string] {
   return [logId, kind === 'topic' ? name : kind];
-}
-
-// A message is stored as: the time (8 bytes), the metadata's length (4 bytes), the metadata as JSON, the body.
-const HEADER_BYTES = 12;
-
-export function encodeRecord({ body, metadata }: Message, storedAt: number): Buffer {
-  const json = encodeMetadata(metadata);
-  const bodyStart = HEADER_BYTES + Buffer.byteLength(json);
-  const record = Buffer.allocUnsafe(bodyStart + body.length);
-  record.writeDoubleBE(storedAt, 0);
-  record.writeUInt32BE(bodyStart - HEADER_BYTES, 8);
-  record.write(json, HEADER_BYTES);
-  record.set(body, bodyStart);
-  return record;
-}
-
-export function readMessage({ messages }: Tables, logId: number, sequence: number): StoredMessage {
-  const id = String(sequence);
-  // The fast read lends a buffer that the next one overwrites. Copying from it into Node's pool allocates far less.
-  const lent = messages.getBinaryFast([logId, sequence]);
-  const record = lent ? Buffer.from(lent.subarray(0, lent.length)) : Buffer.alloc(0);
-  const bodyStart = record.length < HEADER_BYTES ? 0 : HEADER_BYTES + record.readUInt32BE(8);
-  const metadata = decodeMetadata(record.subarray(HEADER_BYTES, bodyStart));
-  if (!metadata) return { id, body: record, metadata: NO_METADATA, defect: 'the stored record is damaged' };
-  return { id, body: record.subarray(bodyStart), metadata };
-}
-
-export function readStoredAt({ messages }: Tables, logId: number, sequence: number): number {
-  const record = messages.getBinaryFast([logId, sequence]);
-  return record && record.length >= HEADER_BYTES ? record.readDoubleBE(0) : 0;
 }
