@@ -2,8 +2,9 @@ import type { Delivery } from '../core/broker.ts';
 import { describeError } from '../core/errors.ts';
 import type { Logger } from '../core/logger.ts';
 import { Consumer } from '../delivery/consumer.ts';
-import type { Gate } from '../delivery/gate.ts';
-import { dropped, type Handler, type Outcome, rejected } from '../delivery/outcome.ts';
+import { Gate } from '../delivery/gate.ts';
+import type { Guard } from '../delivery/guard.ts';
+import { dropped, type Handler, type Outcome, rejected, unreachable } from '../delivery/outcome.ts';
 import { DEFAULT_RETRY } from '../delivery/policy.ts';
 import type { EventSink } from './app.ts';
 import { AppEvent } from './app-event.ts';
@@ -13,6 +14,8 @@ import { allowsTopic, type Rule, type Subscription } from './settings.ts';
 const NOT_AN_EVENT = rejected('it is not a CloudEvent in JSON; to take such payloads, subscribe with rawPayload');
 const EXPIRED = dropped('its time to live is over');
 const NO_ROUTE = dropped('no routing rule matches it');
+/** A sink's answer to a batch that it can take only one event at a time. */
+export const NO_BULK_CALLBACK = unreachable('the app has no bulk callback');
 
 /** A Dapr subscription is a topic endpoint, named after the consumer id, with a consumer that calls the app. */
 export function subscribe(
@@ -24,6 +27,8 @@ export function subscribe(
 ): Consumer {
   const { consumerId, topicPrefix, inbound } = pubsub.settings;
   const deadLetterTopic = usableDeadLetterTopic(pubsub, subscription, log);
+  // A stream that is never read would hold the component's places for good, so each has as many of its own.
+  const componentGate = pubsub.gate && subscription.type === 'STREAMING' ? new Gate(pubsub.gate.limit) : pubsub.gate;
   return new Consumer({
     broker: pubsub.broker,
     endpoint: {
@@ -34,7 +39,7 @@ export function subscribe(
       order: 'none',
     },
     handler: handlerFor(pubsub, subscription, sink),
-    gates: [pubsub.gate, appGate].filter((gate) => gate !== undefined),
+    gates: [componentGate, appGate].filter((gate) => gate !== undefined),
     batch: subscription.bulk,
     // As in Dapr, a dead-letter topic with no retry policy gets a message on its first failure.
     retry: inbound.retry ?? (deadLetterTopic ? { ...DEFAULT_RETRY, maxAttempts: 1 } : undefined),
@@ -69,8 +74,7 @@ function handlerFor({ guard }: Pubsub, subscription: Subscription, sink: EventSi
     return typeof path === 'string' ? { event, path } : path;
   }
 
-  const call = (path: string, events: readonly AppEvent[]): Promise<readonly Outcome[]> =>
-    guard(events.length, (signal) => sink.deliver({ subscription, path }, events, signal));
+  const call = subscription.bulk ? bulkCaller(guard, subscription, sink) : caller(guard, subscription, sink);
 
   async function handleMany(deliveries: readonly Delivery[]): Promise<Outcome[]> {
     const outcomes: Outcome[] = [];
@@ -98,6 +102,25 @@ function handlerFor({ guard }: Pubsub, subscription: Subscription, sink: EventSi
     if (deliveries.length > 1) return handleMany(deliveries);
     const routed = route(deliveries[0] as Delivery);
     return 'kind' in routed ? Promise.resolve([routed]) : call(routed.path, [routed.event]);
+  };
+}
+
+type Caller = (path: string, events: readonly AppEvent[]) => Promise<readonly Outcome[]>;
+
+function caller(guard: Guard, subscription: Subscription, sink: EventSink): Caller {
+  return (path, events) => guard(events.length, (signal) => sink.deliver({ subscription, path }, events, signal));
+}
+
+/** Events that must go one by one are guarded one by one, so that a slow one does not time out the rest. */
+function bulkCaller(guard: Guard, subscription: Subscription, sink: EventSink): Caller {
+  const callWithAll = caller(guard, subscription, sink);
+  const callWithOne = caller(guard, { ...subscription, bulk: undefined }, sink);
+  return async (path, events) => {
+    const outcomes = await callWithAll(path, events);
+    if (outcomes[0] !== NO_BULK_CALLBACK) return outcomes;
+    const singly: Outcome[] = [];
+    for (const event of events) singly.push(...(await callWithOne(path, [event])));
+    return singly;
   };
 }
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Outgoing } from '../core/broker.ts';
 import { within } from '../core/deadline.ts';
-import { BuswayError, toError } from '../core/errors.ts';
+import { BuswayError, isOutage, toError } from '../core/errors.ts';
 import type { Breaker } from './breaker.ts';
 import { allowsRetry, delayAfter, type Resilience } from './policy.ts';
 import { ANSWER_WITHIN_MS, type Publisher } from './publisher.ts';
@@ -22,9 +22,12 @@ export function resilientPublish(
   async function tryOnce(messages: readonly Outgoing[], limitMs: number): Promise<Errors> {
     const record = breaker ? breaker.admit() : () => {};
     if (!record) throw new BuswayError('UNAVAILABLE', 'the circuit breaker is open');
-    const errors = await within(limitMs, 'the broker', publisher.publish(messages)).catch((error) =>
-      messages.map(() => toError(error)),
-    );
+    const errors = await within(limitMs, 'the broker', publisher.publish(messages)).catch((error) => {
+      if (isOutage(error)) return messages.map(() => toError(error));
+      // A refusal never reached the broker, so it is neither held against it nor tried again.
+      record(undefined);
+      throw error;
+    });
     record(errors.every((error) => !error));
     return errors;
   }

@@ -98,6 +98,10 @@ function exchange(
     stream.on('error', (error) => {
       failure = error;
     });
+    // Headers too long to send close the stream as refused, which would pass for an outage that never ends.
+    stream.on('frameError', (_, code) => {
+      if (code === constants.NGHTTP2_FRAME_SIZE_ERROR) reject(new Error('its headers are too long for HTTP/2'));
+    });
     stream.on('close', () => {
       if (stream.rstCode === constants.NGHTTP2_REFUSED_STREAM) reject(cannotConnect('the server refused the call'));
       else if (failure || status === 0 || stream.rstCode) reject(failure ?? new Error('the connection closed'));

@@ -8,6 +8,7 @@ import type { AppEvent } from '../app-event.ts';
 import { addEventHeaders, headerText } from '../app-headers.ts';
 import { GRPC } from '../errors.ts';
 import type { AppSettings } from '../settings.ts';
+import { NO_BULK_CALLBACK } from '../subscriber.ts';
 import { encodeBulkEvent, encodeTopicEvent, outcomeOfGrpcStatus } from './events.ts';
 import {
   HealthCheckResponseSchema,
@@ -67,12 +68,9 @@ export class GrpcAppChannel implements AppChannel {
   }
 
   async deliver(target: Target, events: readonly AppEvent[], signal?: AbortSignal): Promise<readonly Outcome[]> {
-    const outcomes = target.subscription.bulk && (await this.#deliverBulk(target, events, signal));
-    if (outcomes) return outcomes;
-    // An app with no bulk callback gets its events one by one.
-    const singly: Outcome[] = [];
-    for (const event of events) singly.push(await this.#deliverOne(target, event, signal));
-    return singly;
+    return target.subscription.bulk
+      ? this.#deliverBulk(target, events, signal)
+      : [await this.#deliverOne(target, events[0] as AppEvent, signal)];
   }
 
   close(): Promise<void> {
@@ -88,11 +86,7 @@ export class GrpcAppChannel implements AppChannel {
     );
   }
 
-  async #deliverBulk(
-    target: Target,
-    events: readonly AppEvent[],
-    signal?: AbortSignal,
-  ): Promise<Outcome[] | undefined> {
+  async #deliverBulk(target: Target, events: readonly AppEvent[], signal?: AbortSignal): Promise<Outcome[]> {
     let request: Buffer | undefined;
     for (const method of this.#bulkMethods) {
       request ??= encodeBulkEvent(target, events);
@@ -105,7 +99,7 @@ export class GrpcAppChannel implements AppChannel {
         this.#bulkMethods = this.#bulkMethods.filter((other) => other !== method);
       }
     }
-    return undefined;
+    return events.map(() => NO_BULK_CALLBACK);
   }
 
   async #call<Schema extends DescMessage>(

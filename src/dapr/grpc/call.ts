@@ -19,6 +19,7 @@ export class ServerCall {
   readonly stream: ServerHttp2Stream;
   readonly #deframer: Deframer;
   #ended = false;
+  #onOver: (() => void) | undefined;
 
   constructor(stream: ServerHttp2Stream, headers: IncomingHttpHeaders, maxMessageBytes: number) {
     this.stream = stream;
@@ -40,6 +41,8 @@ export class ServerCall {
       }
     });
     this.stream.on('end', () => {
+      // After a reset with NO_ERROR, Node waits for ever for the writes that were pending.
+      if (this.stream.closed && this.stream.writableLength > 0) this.stream.destroy();
       try {
         if (this.#deframer.isMidMessage)
           throw new DaprError('malformed', 'the request ended in the middle of a message');
@@ -48,6 +51,12 @@ export class ServerCall {
         this.fail(error);
       }
     });
+  }
+
+  /** Calls back, perhaps twice, when either side ends the call. A client can keep the stream open long after that. */
+  whenOver(onOver: () => void): void {
+    this.#onOver = onOver;
+    this.stream.on('close', onOver);
   }
 
   write(framed: Buffer): void {
@@ -76,6 +85,7 @@ export class ServerCall {
     }
     // What the client is still sending is thrown away, so that it gets to read the answer.
     stream.resume();
+    this.#onOver?.();
   }
 
   #respond(): void {

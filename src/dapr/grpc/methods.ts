@@ -3,6 +3,7 @@ import { type Metadata, NO_METADATA } from '../../core/message.ts';
 import { type Api, commonMetadata, type Description } from '../api.ts';
 import { traceFrom } from '../envelope.ts';
 import { DaprError } from '../errors.ts';
+import { MAX_BULK_ENTRIES, tooManyEntries } from '../pubsub.ts';
 import type { ServerCall } from './call.ts';
 import {
   BulkPublishRequestSchema,
@@ -11,7 +12,7 @@ import {
   PubsubSubscriptionType,
   SetMetadataRequestSchema,
 } from './generated/dapr_pb.ts';
-import { asBuffer, decode, EMPTY_FRAME, encode } from './wire.ts';
+import { asBuffer, countOf, decode, EMPTY_FRAME, encode } from './wire.ts';
 
 /** Takes the request's bytes and gives the framed reply. */
 export type UnaryMethod = (api: Api, request: Buffer, call: ServerCall) => Promise<Buffer>;
@@ -29,6 +30,12 @@ const publishEvent: UnaryMethod = async (api, request, { headers }) => {
 };
 
 const bulkPublishEvent: UnaryMethod = async (api, request, { headers }) => {
+  // An entry can be two bytes, and millions of them would fill the memory before they could be refused.
+  if (
+    request.length > 2 * MAX_BULK_ENTRIES &&
+    countOf(BulkPublishRequestSchema.field.entries, request) > MAX_BULK_ENTRIES
+  )
+    throw tooManyEntries('');
   const { pubsubName, topic, entries, metadata } = decode(BulkPublishRequestSchema, request);
   const given = entries.map((entry) => ({
     entryId: entry.entryId,

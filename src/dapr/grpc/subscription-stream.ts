@@ -14,7 +14,7 @@ import {
 } from './generated/dapr_pb.ts';
 import { decode, encode } from './wire.ts';
 
-/** How long an event waits for a client that is not reading, before other consumers may have it. */
+/** How long a client may fall behind in reading before the events that wait for it go to other consumers. */
 const READ_WITHIN_MS = 5000;
 const CLOSED = unreachable('the stream has closed');
 const NOT_READING = unreachable('the app is not reading its stream');
@@ -30,34 +30,36 @@ export class SubscriptionStream implements EventSink {
   /** By CloudEvent id, which is all that an ack names. */
   readonly #unacked = new Map<string, (outcome: Outcome) => void>();
   /** Events that cannot be sent yet. Each is called when that may have changed. */
-  readonly #held = new Set<() => void>();
+  readonly #held: (() => void)[] = [];
   #subscribed: Promise<() => void> | undefined;
   #greeted = false;
+  #stallTimer: NodeJS.Timeout | undefined;
+  #stalled = false;
 
   constructor(api: Api, call: ServerCall) {
     this.#api = api;
     this.#call = call;
-    call.stream.on('drain', () => this.#wakeHeld()).on('close', () => this.#onClose());
+    call.stream.on('drain', () => this.#onDrain());
+    call.whenOver(() => this.#onOver());
     call.read(
       (message) => this.#onMessage(message),
-      () => this.#end(),
+      () => call.succeed(),
     );
   }
 
   async deliver(target: Target, [event]: readonly AppEvent[], signal?: AbortSignal): Promise<readonly Outcome[]> {
     const id = idOf(event as AppEvent);
-    const giveUpAt = performance.now() + READ_WITHIN_MS;
     // Two events with one id take turns, or an ack for one could settle the other.
     while (
       this.#call.isOpen &&
       !signal?.aborted &&
       (!this.#greeted || this.#unacked.has(id) || this.#call.stream.writableNeedDrain)
     ) {
-      if (performance.now() > giveUpAt && this.#call.stream.writableNeedDrain) return [NOT_READING];
-      await this.#nextChange();
+      if (this.#stalled) return [NOT_READING];
+      await new Promise<void>((wake) => this.#held.push(wake));
     }
     if (!this.#call.isOpen || signal?.aborted) return [CLOSED];
-    this.#call.write(encodeStreamedEvent(target, event as AppEvent));
+    this.#send(encodeStreamedEvent(target, event as AppEvent));
     return new Promise((resolve) => {
       const settle = (outcome: Outcome): void => {
         if (this.#unacked.get(id) !== settle) return;
@@ -90,7 +92,7 @@ export class SubscriptionStream implements EventSink {
     deadLetterTopic,
   }: SubscribeTopicEventsRequestInitialAlpha1): Promise<() => void> {
     const rules = [{ match: '', path: '/' }];
-    const raw = isRawPayload(metadata, pubsub);
+    const raw = isRawPayload(metadata, this.#api.pubsub(pubsub).settings.name);
     const unsubscribe = await this.#api.subscribe(
       { type: 'STREAMING', pubsub, topic, metadata, raw, rules, deadLetterTopic: deadLetterTopic || undefined },
       this,
@@ -101,12 +103,8 @@ export class SubscriptionStream implements EventSink {
     return unsubscribe;
   }
 
-  #end(): void {
-    this.#call.succeed();
-    this.#onClose();
-  }
-
-  #onClose(): void {
+  #onOver(): void {
+    clearTimeout(this.#stallTimer);
     this.#subscribed?.then(
       (unsubscribe) => unsubscribe(),
       () => {},
@@ -115,19 +113,23 @@ export class SubscriptionStream implements EventSink {
     this.#wakeHeld();
   }
 
-  #nextChange(): Promise<void> {
-    return new Promise((resolve) => {
-      const wake = (): void => {
-        clearTimeout(timer);
-        this.#held.delete(wake);
-        resolve();
-      };
-      const timer = setTimeout(wake, READ_WITHIN_MS);
-      this.#held.add(wake);
-    });
+  #send(framed: Buffer): void {
+    this.#call.write(framed);
+    if (!this.#call.stream.writableNeedDrain) return;
+    this.#stallTimer ??= setTimeout(() => {
+      this.#stalled = true;
+      this.#wakeHeld();
+    }, READ_WITHIN_MS);
+  }
+
+  #onDrain(): void {
+    clearTimeout(this.#stallTimer);
+    this.#stallTimer = undefined;
+    this.#stalled = false;
+    this.#wakeHeld();
   }
 
   #wakeHeld(): void {
-    for (const wake of this.#held) wake();
+    if (this.#held.length > 0) for (const wake of this.#held.splice(0)) wake();
   }
 }

@@ -1,4 +1,5 @@
-import { type DescMessage, fromBinary, type MessageShape, toBinary } from '@bufbuild/protobuf';
+import { type DescField, type DescMessage, fromBinary, type MessageShape, toBinary } from '@bufbuild/protobuf';
+import { BinaryReader } from '@bufbuild/protobuf/wire';
 import { describeError } from '../../core/errors.ts';
 import { DaprError, tooLarge } from '../errors.ts';
 import type { Piece } from './fields.ts';
@@ -31,8 +32,28 @@ export function decode<Schema extends DescMessage>(schema: Schema, bytes: Buffer
   try {
     return fromBinary(schema, bytes, { readUnknownFields: false });
   } catch (error) {
-    throw new DaprError('malformed', `the message is not a valid ${schema.name}: ${describeError(error)}`);
+    throw notValid(schema, error);
   }
+}
+
+/** How often a message has this field, found without building anything. */
+export function countOf(field: DescField, bytes: Buffer): number {
+  const reader = new BinaryReader(bytes);
+  let count = 0;
+  try {
+    while (reader.pos < reader.len) {
+      const [number, wireType] = reader.tag();
+      if (number === field.number) count++;
+      reader.skip(wireType, number);
+    }
+  } catch (error) {
+    throw notValid(field.parent, error);
+  }
+  return count;
+}
+
+function notValid({ name }: DescMessage, cause: unknown): DaprError {
+  return new DaprError('malformed', `the message is not a valid ${name}: ${describeError(cause)}`);
 }
 
 export function asBuffer({ buffer, byteOffset, byteLength }: Uint8Array): Buffer {

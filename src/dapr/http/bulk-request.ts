@@ -35,8 +35,11 @@ function payloadOf(event: Buffer, mediaType: string, refuse: (problem: string) =
     refuse(`its contentType must be JSON, a CloudEvent, text, XML or ${BINARY_TYPE}`);
   const text = stringOf(event) ?? refuse(`an event of type ${mediaType} must be a string`);
   if (isText) return Buffer.from(text);
-  // Buffer.from skips what is not base64, which would store other bytes than were meant.
-  return /^[\w+/\r\n-]*={0,2}\s*$/.test(text)
-    ? Buffer.from(text, 'base64')
-    : refuse(`an event of type ${mediaType} must be base64`);
+  return isBase64(text) ? Buffer.from(text, 'base64') : refuse(`an event of type ${mediaType} must be base64`);
+}
+
+/** Buffer.from skips what is not base64, and a last digit that is alone, which would store other bytes than were meant. */
+function isBase64(text: string): boolean {
+  const digits = text.trimEnd().replace(/[\r\n]+|={1,2}$/g, '');
+  return digits.length % 4 !== 1 && !/[^\w+/-]/.test(digits);
 }
