@@ -1,5 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { Breaker } from '../../src/delivery/breaker.ts';
+import { Publisher } from '../../src/delivery/publisher.ts';
+import { resilientPublish } from '../../src/delivery/resilient-publish.ts';
 import { latch } from '../support/app.ts';
+import { embeddedBacking } from '../support/brokers.ts';
 import { settled, settledLetters } from '../support/endpoints.ts';
 import { type Policies, quickRetries, resiliency, startPair } from '../support/pair.ts';
 import { numbers, publish, publishAll, sorted, tryPublish } from '../support/publish.ts';
@@ -118,4 +122,15 @@ describe.runIf(HAS_REDIS)('outbound', () => {
     await until('the breaker closes', async () => (await tryPublish(sidecar, 1)).status === 204);
     await Promise.all(numbers(5).map((number) => publish(sidecar, number)));
   });
+});
+
+// In process, because the only refusal that gets this far through the API takes a backlog of 256 MiB.
+test('a publish that is refused before it reaches the broker does not open the breaker', async () => {
+  const { broker } = await embeddedBacking();
+  const breaker = new Breaker({ trip: 'true', trips: () => true, intervalMs: 0, openMs: 3_600_000, trialCalls: 1 });
+  const send = resilientPublish(new Publisher(broker), {}, breaker);
+  const sendTo = (name: string) => send([{ to: { kind: 'topic', name }, body: Buffer.from('1'), metadata: {} }]);
+
+  await expect(sendTo('')).rejects.toThrow('the topic name is empty');
+  expect(await sendTo('orders')).toEqual([undefined]);
 });
