@@ -36,3 +36,7 @@ export function toError(thrown: unknown): Error {
 export function isOutage(error: unknown): boolean {
   return error instanceof BuswayError && error.code === 'UNAVAILABLE';
 }
+
+export function isNotFound(error: unknown): boolean {
+  return error instanceof BuswayError && error.code === 'NOT_FOUND';
+}

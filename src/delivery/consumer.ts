@@ -3,7 +3,7 @@ import { batchPerTurn } from '../core/batch.ts';
 import type { Broker, Delivery, Receiver, Settlement } from '../core/broker.ts';
 import { within } from '../core/deadline.ts';
 import { type Endpoint, labelOf } from '../core/endpoint.ts';
-import { describeError, isOutage } from '../core/errors.ts';
+import { describeError, isNotFound, isOutage } from '../core/errors.ts';
 import { type Logger, prefixed, throttledWarnings } from '../core/logger.ts';
 import { DeadLetters } from './dead-letters.ts';
 import { Fate } from './fate.ts';
@@ -17,8 +17,17 @@ import { type Held, Window } from './window.ts';
 const DEFAULT_LEASE_MS = 10_000;
 const RENEWALS_PER_LEASE = 5;
 const BROKER_RETRY_MS = 500;
+/** The first failures to receive may be an outage that the broker is about to notice and report. */
+const FAILURES_TO_REPORT = 3;
+const TROUBLE_MS = 3 * BROKER_RETRY_MS;
 /** How long stopping waits for the broker to confirm the last verdicts. */
 const LAST_VERDICTS_MS = 2000;
+
+interface Trouble {
+  readonly step: 'subscribe' | 'receive';
+  readonly text: string;
+  readonly until: number;
+}
 
 export interface ConsumerOptions {
   readonly broker: Broker;
@@ -57,7 +66,7 @@ export class Consumer {
   readonly #renewals: NodeJS.Timeout;
   readonly #receiving: Promise<void>;
   #batchTimer: NodeJS.Timeout | undefined;
-  #trouble: string | undefined;
+  #trouble: Trouble | undefined;
   #stopping = false;
   #graceEndsAt = Number.POSITIVE_INFINITY;
   #stopped: Promise<void> | undefined;
@@ -82,7 +91,11 @@ export class Consumer {
     this.#receiver = broker.bind(endpoint, leaseMs);
     this.#window = new Window(Math.min(...gates.map(({ limit }) => limit)), this.#batch.maxMessages);
     this.#pace = new Pace(!retry);
-    this.#fate = new Fate(retry ?? DEFAULT_RETRY, new DeadLetters(broker, endpoint, deadLetterTopic), this.#warn);
+    this.#fate = new Fate(
+      retry ?? DEFAULT_RETRY,
+      new DeadLetters(broker, endpoint, deadLetterTopic),
+      throttledWarnings(this.#log),
+    );
     this.#settler = new Settler(this.#receiver, (lost) => this.#forget(lost));
     const renewEveryMs = leaseMs / RENEWALS_PER_LEASE;
     this.#renewals = setInterval(() => this.#renew(renewEveryMs), renewEveryMs);
@@ -93,7 +106,7 @@ export class Consumer {
 
   /** Why no messages can be received, if none can. */
   get trouble(): string | undefined {
-    return this.#trouble;
+    return this.#trouble && performance.now() < this.#trouble.until ? this.#trouble.text : undefined;
   }
 
   /**
@@ -110,36 +123,50 @@ export class Consumer {
   async #declare(endpoint: Endpoint): Promise<boolean> {
     try {
       await this.#broker.declare(endpoint);
-      this.#trouble = undefined;
+      if (this.#trouble?.step === 'subscribe') this.#trouble = undefined;
       return true;
     } catch (error) {
-      const trouble = describeError(error);
-      // The broker reports its own outages, once for all its consumers.
-      if (trouble !== this.#trouble && !this.#broker.trouble) this.#log.error(`cannot subscribe: ${trouble}`);
-      this.#trouble = trouble;
+      this.#noteTrouble('subscribe', error, Number.POSITIVE_INFINITY);
       return false;
     }
+  }
+
+  #noteTrouble(step: Trouble['step'], error: unknown, forMs: number): void {
+    const text = `cannot ${step}: ${describeError(error)}`;
+    // The broker reports its own outages, once for all its consumers.
+    if (text !== this.trouble && !this.#broker.trouble) this.#log.error(text);
+    this.#trouble = { step, text, until: performance.now() + forMs };
   }
 
   async #receiveUntilStopped(endpoint: Endpoint, declared: boolean): Promise<void> {
     // If the broker has forgotten the endpoint, all that it holds now is new.
     const again: Endpoint = endpoint.kind === 'topic' ? { ...endpoint, start: 'earliest' } : endpoint;
     let toDeclare = declared ? undefined : endpoint;
+    let failures = declared ? 0 : 1;
     while (!this.#stopping) {
-      if (toDeclare) {
-        await this.#alarm.sleep(BROKER_RETRY_MS);
-        if (!this.#stopping && (await this.#declare(toDeclare))) toDeclare = undefined;
-        continue;
-      }
+      if (failures > 0) await this.#rest(BROKER_RETRY_MS);
+      if (this.#stopping || (toDeclare && !(await this.#declare(toDeclare)))) continue;
+      toDeclare = undefined;
+      const began = performance.now();
       try {
         await this.#receiveOnce();
+        failures = 0;
       } catch (error) {
-        const passes = isOutage(error);
-        if (!passes) this.#warn(`cannot receive: ${describeError(error)}`);
-        if (passes && !this.#stopping) await this.#alarm.sleep(BROKER_RETRY_MS);
-        else toDeclare = again;
+        failures = performance.now() - began > TROUBLE_MS ? 1 : failures + 1;
+        if (!isOutage(error)) toDeclare = again;
+        // A receive that works may wait for ever, so this trouble lapses unless it is noted again.
+        if (failures >= FAILURES_TO_REPORT && !isNotFound(error) && !this.#broker.trouble)
+          this.#noteTrouble('receive', error, TROUBLE_MS);
       }
     }
+  }
+
+  #rest(ms: number): Promise<void> {
+    const until = performance.now() + ms;
+    return this.#waitUntil(
+      () => this.#stopping,
+      () => until,
+    );
   }
 
   async #receiveOnce(): Promise<void> {

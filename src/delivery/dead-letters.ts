@@ -1,6 +1,6 @@
 import type { Broker, Delivery } from '../core/broker.ts';
 import { type Destination, deadLetterQueueOf, type Endpoint, labelOf } from '../core/endpoint.ts';
-import { BuswayError } from '../core/errors.ts';
+import { isNotFound } from '../core/errors.ts';
 import { Publisher } from './publisher.ts';
 
 const MAX_REASON_LENGTH = 500;
@@ -33,7 +33,7 @@ export class DeadLetters {
     };
     let [error] = await this.#publisher.publish([letter]);
     // The queue is made on first use, so that healthy endpoints leave nothing extra in the broker.
-    if (error instanceof BuswayError && error.code === 'NOT_FOUND') {
+    if (isNotFound(error)) {
       await this.#broker.declare(deadLetterQueueOf(this.#origin));
       [error] = await this.#publisher.publish([letter]);
     }

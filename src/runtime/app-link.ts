@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, isIPv6 } from 'node:net';
 import { Alarm } from '../core/alarm.ts';
-import { BuswayError, describeError } from '../core/errors.ts';
+import { describeError, isNotFound } from '../core/errors.ts';
 import type { Logger } from '../core/logger.ts';
 import type { AppChannel } from '../dapr/app.ts';
 import { HttpAppChannel } from '../dapr/http/app-channel.ts';
@@ -107,7 +107,7 @@ export class AppLink {
       this.#asked = true;
       await this.#onChange();
       // An app that only publishes may answer unknown paths in any way it likes, and still be well.
-      this.#trouble = problem instanceof BuswayError && problem.code === 'NOT_FOUND' ? undefined : text;
+      this.#trouble = isNotFound(problem) ? undefined : text;
       if (!problem) return;
       await this.#listAlarm.sleep(delayAfter(attempt, ASK_AGAIN));
     }

@@ -41,7 +41,7 @@ export class Subscriptions {
 
   get trouble(): string | undefined {
     for (const { consumer, subscription } of this.#running.values()) {
-      if (consumer?.trouble) return `cannot subscribe to ${subscription.topic}: ${consumer.trouble}`;
+      if (consumer?.trouble) return `the subscription to ${subscription.topic} ${consumer.trouble}`;
     }
     return undefined;
   }

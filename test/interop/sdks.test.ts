@@ -1,11 +1,11 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { startSidecarUnderTest, TESTING_DAPRD } from '../peers/daprd.ts';
-import { publish } from '../peers/publish.ts';
-import { redisResources } from '../peers/redis-resources.ts';
-import { startSubscriber } from '../peers/subscriber.ts';
+import { App, ORDERS } from '../support/app.ts';
 import { freePort } from '../support/ports.ts';
 import type { Program } from '../support/program.ts';
+import { publish } from '../support/publish.ts';
+import { redisResources, startRedis } from '../support/redis-setups.ts';
 import { type Sidecar, type SidecarOptions, startProgram } from '../support/sidecar.ts';
 import { PUBSUB, type PublishMode, payloadOf, type Report, reportsIn, type TestEvent, TOPIC } from './protocol.ts';
 import { SDKS } from './sdks.ts';
@@ -36,7 +36,11 @@ async function startRedisSidecar({ resources, ...options }: SidecarOptions = {})
   return startSidecarUnderTest({
     ...options,
     appId: 'shop',
-    resources: { ...(await redisResources()), ...(TESTING_DAPRD && { 'retries.yaml': DAPRD_RETRIES }), ...resources },
+    resources: {
+      ...redisResources(await startRedis()),
+      ...(TESTING_DAPRD && { 'retries.yaml': DAPRD_RETRIES }),
+      ...resources,
+    },
   });
 }
 
@@ -75,7 +79,7 @@ for (const sdk of SDKS) {
     }
 
     test.for(PUBLISH_MODES)('%s: JSON, text and bytes arrive', async (mode) => {
-      const app = await startSubscriber(TOPIC);
+      const app = await App.start({ subscriptions: [{ ...ORDERS, topic: TOPIC }] });
       const sidecar = await startRedisSidecar({ appPort: app.port });
       const events = [ORDER, TEXT, BYTES];
 
@@ -116,7 +120,7 @@ for (const sdk of SDKS) {
         const carriesBytes = !sdk.showsOnlyData && !(TESTING_DAPRD && mode === 'grpc-bulk');
         const events = [ORDER, TEXT, ...(carriesBytes ? [BYTES] : []), DROPPED, RETRIED];
 
-        for (const event of events) await publish(sidecar, TOPIC, { ...event, payload: payloadOf(event) });
+        for (const event of events) await publish(sidecar, payloadOf(event), { ...event, topic: TOPIC });
 
         // Two rounds of retries leave the time for anything else that was wrongly kept to come again.
         const deliveries = (): Extract<Report, { type: 'event' }>[] =>

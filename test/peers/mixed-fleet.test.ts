@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { App } from '../support/app.ts';
 import type { Files } from '../support/folders.ts';
+import { publish } from '../support/publish.ts';
+import { redisResources, startRedis } from '../support/redis-setups.ts';
 import type { Sidecar } from '../support/sidecar.ts';
 import { DAPRD, startDaprd, startSidecarUnderTest } from './daprd.ts';
-import { publish } from './publish.ts';
-import { redisResources } from './redis-resources.ts';
-import { type Subscriber, startSubscriber } from './subscriber.ts';
 
 if (!DAPRD) process.stderr.write('SKIPPING the mixed-fleet tests: set DAPRD to the command that runs daprd.\n');
 
@@ -23,7 +23,7 @@ async function startLoad(resources: Files): Promise<() => Promise<string[]>> {
   const publishSteadily = async (publisher: Sidecar, lane: number): Promise<void> => {
     for (let order = 0; !stopped; order++) {
       const id = `${lane}-${order}`;
-      await publish(publisher, TOPIC, { id, contentType: 'application/json', payload: { order } });
+      await publish(publisher, { order }, { id });
       accepted.push(id);
       await sleep(5);
     }
@@ -38,11 +38,11 @@ async function startLoad(resources: Files): Promise<() => Promise<string[]>> {
   return stop;
 }
 
-function handledIds(...apps: Subscriber[]): unknown[] {
+function handledIds(...apps: App[]): unknown[] {
   return apps.flatMap(({ handled }) => handled.map(({ event }) => event.id));
 }
 
-function missing(accepted: readonly string[], ...apps: Subscriber[]): string[] {
+function missing(accepted: readonly string[], ...apps: App[]): string[] {
   const handled = new Set(handledIds(...apps));
   return accepted.filter((id) => !handled.has(id));
 }
@@ -52,8 +52,8 @@ describe.skipIf(!DAPRD)('daprd and Busway on one Redis', () => {
     ['daprd', 'Busway'],
     ['Busway', 'daprd'],
   ] as const)('what %s publishes, %s delivers', async ([from, to]) => {
-    const resources = await redisResources();
-    const app = await startSubscriber(TOPIC);
+    const resources = redisResources(await startRedis());
+    const app = await App.start();
     await START[to]({ appId: 'billing', appPort: app.port, resources });
     const publisher = await START[from]({ appId: 'checkout', resources });
     const order = { order: 7, note: 'crème brûlée', lines: [{ price: 9.5 }, null] };
@@ -69,7 +69,8 @@ describe.skipIf(!DAPRD)('daprd and Busway on one Redis', () => {
       },
     ];
 
-    for (const publication of cases) await publish(publisher, TOPIC, { ...publication, metadata: { tenant: 'acme' } });
+    for (const publication of cases)
+      await publish(publisher, publication.payload, { ...publication, metadata: { tenant: 'acme' } });
 
     await expect.poll(() => app.handled).toHaveLength(cases.length);
     for (const { id, contentType, content } of cases) {
@@ -81,10 +82,10 @@ describe.skipIf(!DAPRD)('daprd and Busway on one Redis', () => {
   });
 
   test('replicas of one app, one on each, share the work', async () => {
-    const resources = await redisResources();
-    const replicas: Subscriber[] = [];
+    const resources = redisResources(await startRedis());
+    const replicas: App[] = [];
     for (const start of Object.values(START)) {
-      const app = await startSubscriber(TOPIC);
+      const app = await App.start();
       await start({ appId: 'billing', appPort: app.port, resources });
       replicas.push(app);
     }
@@ -99,15 +100,15 @@ describe.skipIf(!DAPRD)('daprd and Busway on one Redis', () => {
 
   test('a subscriber moves from daprd to Busway and back, under load, and loses nothing', async () => {
     // Bare milliseconds, because daprd ignores a redeliverInterval with a unit.
-    const resources = await redisResources({ processingTimeout: '2000', redeliverInterval: '200' });
-    const app = await startSubscriber(TOPIC, 40);
+    const resources = redisResources(await startRedis(), { processingTimeout: '2000', redeliverInterval: '200' });
+    const app = await App.start({ onEvent: () => sleep(40, undefined) });
     const subscriber = { appId: 'billing', appPort: app.port, resources };
     const stopLoad = await startLoad(resources);
 
     for (const start of [START.daprd, START.Busway]) {
       const goal = app.handled.length + SHARE;
       const { program } = await start(subscriber);
-      await program.until('it is busy and has done its share', () => app.handled.length > goal && app.working > 0);
+      await program.until('it is busy and has done its share', () => app.handled.length > goal && app.running > 0);
       expect(await program.stop('SIGTERM')).toBe(0);
     }
     const goal = app.handled.length + SHARE;

@@ -48,12 +48,13 @@ test('each kind of payload arrives as the bytes that were published', async () =
 
 test('other attributes arrive as extensions, with no integer rounded', async () => {
   const { app, sidecar } = await startGrpcPair();
+  const bottomless = '['.repeat(200) + ']'.repeat(200);
   const extensions = '"tenant":"é","none":null,"empty":"","big":12345678901234567890,"deep":{"list":[1.5,true]}';
-  await publish(sidecar, `{"id":"one",${extensions},"data":1}`, CLOUD_EVENT);
+  await publish(sidecar, `{"id":"one",${extensions},"bottomless":${bottomless},"data":1}`, CLOUD_EVENT);
 
   const [event] = await app.received(1);
   const expected = { tenant: 'é', none: null, empty: '', big: '12345678901234567890', deep: { list: [1.5, true] } };
-  expect(event).toMatchObject({ id: 'one', extensions: { ...expected, topic: 'orders' } });
+  expect(event).toMatchObject({ id: 'one', extensions: { ...expected, bottomless, topic: 'orders' } });
   expect(event?.extensions).not.toHaveProperty('data');
 });
 

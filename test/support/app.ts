@@ -81,6 +81,11 @@ export class App {
     return this.calls.map(({ event }) => event.data);
   }
 
+  /** The calls that were answered while the sidecar was still there. */
+  get handled(): AppCall[] {
+    return this.calls.filter(({ answered }) => answered);
+  }
+
   /** Waits for at least this many calls. */
   async received(count: number, timeoutMs?: number): Promise<AppCall[]> {
     await until(`${count} calls to the app`, () => this.calls.length >= count, timeoutMs);

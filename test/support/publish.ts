@@ -4,6 +4,8 @@ export interface PublishOptions {
   readonly topic?: string;
   readonly pubsub?: string;
   readonly contentType?: string;
+  /** The CloudEvent's id. */
+  readonly id?: string;
   readonly metadata?: Readonly<Record<string, string>>;
   readonly headers?: Readonly<Record<string, string>>;
   readonly bulk?: boolean;

@@ -103,6 +103,8 @@ export class EmbeddedBroker implements Broker {
 
   publish(messages: readonly Outgoing[]): Promise<(Error | undefined)[]> {
     return publishByDestination(messages, async (to, batch) => {
+      // What little room there may be is left for acks and trimming.
+      if (this.trouble) throw new BuswayError('UNAVAILABLE', this.trouble);
       const logKey = logKeyOf(to);
       const committed = this.#store.write((tables) => append(tables, logKey, batch));
       for (const receiver of this.#receivers.get(logKey) ?? []) receiver.expectMessages();

@@ -12,7 +12,7 @@ const MAP_BYTES = 64 * 2 ** 30;
 const REMAP_AFTER_BYTES = 24 * 2 ** 20;
 const MEMORY_CHECK_EVERY_MS = 10;
 const MAX_PROCESSES = 1024;
-const PROBE_EVERY_MS = 1000;
+const PROBE_EVERY_MS = 3000;
 const PROBE_BYTES = 256 * 1024;
 
 const openStores = new Map<string, Store>();
@@ -100,6 +100,8 @@ export class Store {
         const root = open({
           path,
           overlappingSync: false,
+          // With this on, a failed commit rejects a promise inside lmdb that nobody can catch, which ends the process.
+          eventTurnBatching: false,
           noSync: !this.#durable,
           mapSize: MAP_BYTES,
           maxReaders: MAX_PROCESSES,

@@ -7,13 +7,26 @@ const LARGE_BYTES = 4096;
 /** Redis serves nobody else while a script runs. */
 const MAX_PACKED = 1000;
 
+interface Choices {
+  readonly makesStream: boolean;
+  /** A user who only publishes needs no right but XADD. */
+  readonly runsScripts: boolean;
+}
+
 /** The commands that add messages to a stream, in order. Each gives nil if the stream is missing and not to be made. */
-export function appendCommands(stream: string, makesStream: boolean, messages: readonly Message[]): Command[] {
+export function appendCommands(
+  stream: string,
+  messages: readonly Message[],
+  { makesStream, runsScripts }: Choices,
+): Command[] {
   const commands: Command[] = [];
   const options = makesStream ? [] : ['NOMKSTREAM'];
   for (let from = 0; from < messages.length; ) {
     let to = from;
-    while (to < Math.min(messages.length, from + MAX_PACKED) && (messages[to] as Message).body.length < LARGE_BYTES)
+    while (
+      to < Math.min(messages.length, from + (runsScripts ? MAX_PACKED : 0)) &&
+      (messages[to] as Message).body.length < LARGE_BYTES
+    )
       to++;
     if (to - from > 1) {
       commands.push(evaluate(APPEND, [stream], [makesStream ? '1' : '0', pack(messages.slice(from, to))]));

@@ -108,7 +108,10 @@ export class RedisBroker implements Broker {
   publish(messages: readonly Outgoing[]): Promise<(Error | undefined)[]> {
     return publishByDestination(messages, async (to, batch) => {
       const stream = streamOf(to);
-      const commands = appendCommands(stream, to.kind === 'topic', batch);
+      const commands = appendCommands(stream, batch, {
+        makesStream: to.kind === 'topic',
+        runsScripts: this.#connection.runsScripts,
+      });
       const replies = await Promise.all(commands.map((command) => this.#connection.send(stream, command)));
       if (replies.includes(null)) throw notDeclared(to.name);
       this.#trimmer.published(to);
@@ -168,6 +171,7 @@ export class RedisBroker implements Broker {
   }
 
   async #trimStep(source: Destination, { maxAgeMs, maxLength, coversUnsubscribed }: Retention): Promise<boolean> {
+    if (!this.#connection.runsScripts) return false;
     const stream = streamOf(source);
     const args = [maxAgeMs ?? '', maxLength ?? '', Number(coversUnsubscribed), TRIM_STEP].map(String);
     const removed = (await this.#connection.send(stream, evaluate(TRIM, [stream], args))) as number;

@@ -13,12 +13,14 @@ const RECONNECT_EVERY_MS = 500;
 const CONNECT_WITHIN_MS = 4000;
 export const SILENCE_MS = 5000;
 
-/** Replies that mean "not now". After the first two, only a new link finds the server that can. */
+/** Replies that mean "not now". After some, only a new link finds the server that can. */
 const WRONG_SERVER = /^(READONLY|MASTERDOWN|CLUSTERDOWN)\b/;
 const NOT_NOW = /^(READONLY|MASTERDOWN|CLUSTERDOWN|LOADING|BUSY|OOM|MISCONF|NOREPLICAS|TRYAGAIN|MOVED|ASK|UNBLOCKED)\b/;
 /** Trying again cannot help with these, so they stop the start. */
 const TURNED_AWAY =
-  /^(WRONGPASS|NOAUTH|ERR AUTH|ERR DB index|ERR SELECT|ERR This instance has cluster)|certificate|SSL routines/i;
+  /^(WRONGPASS|NOAUTH|ERR AUTH|ERR DB index|ERR SELECT|ERR This instance has cluster|ERR No such master)|certificate|SSL routines/i;
+
+const IS_CLUSTER = 'it is part of a cluster, so redisType must be "cluster"';
 
 /** Keeps one working link to Redis, replacing it when it breaks or goes silent. */
 export class Connection {
@@ -28,6 +30,7 @@ export class Connection {
   readonly #alarm = new Alarm();
   readonly #onLinkLost: () => void;
   #link: Link | undefined;
+  #runsScripts = true;
   #closed = false;
 
   constructor(options: RedisOptions, log: Logger, onLinkLost: () => void) {
@@ -42,10 +45,10 @@ export class Connection {
     try {
       await this.#check();
     } catch (cause) {
-      const misdirected = this.#options.topology.kind === 'node' && /^MOVED\b/.test(describeError(cause));
+      const misdirected = this.#isMisdirected(cause);
       if (misdirected || TURNED_AWAY.test(describeError(cause))) {
         this.close();
-        const why = misdirected ? 'it is part of a cluster, so redisType must be "cluster"' : describeError(cause);
+        const why = misdirected ? IS_CLUSTER : describeError(cause);
         throw new BuswayError('BAD_CONFIG', `${this.#name} turned the connection away: ${why}`, { cause });
       }
       this.#outage.begin(cause);
@@ -55,6 +58,10 @@ export class Connection {
 
   get trouble(): string | undefined {
     return this.#outage.trouble;
+  }
+
+  get runsScripts(): boolean {
+    return this.#runsScripts;
   }
 
   get link(): Link {
@@ -78,6 +85,7 @@ export class Connection {
       return new BuswayError('UNAVAILABLE', this.trouble ?? `${this.#name}: ${reason}`, { cause });
     if (/\bNOGROUP\b|no such key|no longer exists/.test(reason))
       return new BuswayError('NOT_FOUND', `${this.#name}: ${reason}`, { cause });
+    if (this.#isMisdirected(cause)) return new BuswayError('BAD_CONFIG', `${this.#name}: ${IS_CLUSTER}`, { cause });
     return new BuswayError(NOT_NOW.test(reason) ? 'UNAVAILABLE' : 'BAD_INPUT', `${this.#name}: ${reason}`, { cause });
   }
 
@@ -85,6 +93,10 @@ export class Connection {
     this.#closed = true;
     this.#dropLink();
     this.#alarm.ring();
+  }
+
+  #isMisdirected(cause: unknown): boolean {
+    return this.#options.topology.kind === 'node' && /^MOVED\b/.test(describeError(cause));
   }
 
   async #supervise(): Promise<void> {
@@ -117,11 +129,8 @@ export class Connection {
       if (this.#lose(link, cause)) this.#alarm.ring();
     });
     try {
-      await within(
-        CONNECT_WITHIN_MS,
-        'it',
-        link.connect().then(() => link.sendToMasters(['PING']).catch(unlessForbidden)),
-      );
+      const tryScript = (): Promise<unknown> => link.sendToMasters(['EVAL', 'return 1', '0']).catch(unlessForbidden);
+      this.#runsScripts = Boolean(await within(CONNECT_WITHIN_MS, 'it', link.connect().then(tryScript)));
       if (this.#closed) throw new Error('the connection was closed');
     } catch (cause) {
       link.destroy();
@@ -153,7 +162,7 @@ function heartbeat(link: Link): Promise<unknown> {
 }
 
 /** A user who may not run a check has still had an answer. */
-export function unlessForbidden(error: unknown): undefined {
-  if (error instanceof ErrorReply && /^NOPERM\b/.test(error.message)) return undefined;
+function unlessForbidden(error: unknown): undefined {
+  if (error instanceof ErrorReply && /^(NOPERM|ERR unknown command)\b/.test(error.message)) return undefined;
   throw error;
 }

@@ -72,10 +72,16 @@ function sentinelLink(
     maxCommandRediscovers: 0,
     reserveClient: true,
   });
-  sentinel.on('error', () => {}).on('client-error', ({ type, error }) => type === 'MASTER' && onBroken(error));
+  // The client says only that no sentinel is available. Why is in the errors that it emits on the way.
+  let lastError: Error | undefined;
+  sentinel
+    .on('error', (error: unknown) => {
+      if (error instanceof Error) lastError = error;
+    })
+    .on('client-error', ({ type, error }) => type === 'MASTER' && onBroken(error));
   const send = (command: Command): Promise<unknown> => sentinel.sendCommand(false, command, COMMAND_OPTIONS);
   return {
-    connect: () => sentinel.connect(),
+    connect: () => sentinel.connect().catch((error: unknown) => Promise.reject(lastError ?? error)),
     send: (_, command) => send(command),
     sendToMasters: async (command) => [await send(command)],
     locate: () => {

@@ -1,7 +1,7 @@
 import { Alarm } from '../../core/alarm.ts';
 import type { Delivery, Receiver, Settlement } from '../../core/broker.ts';
 import type { Endpoint } from '../../core/endpoint.ts';
-import { BuswayError } from '../../core/errors.ts';
+import { isNotFound } from '../../core/errors.ts';
 import { encodeMetadata } from '../../core/message.ts';
 import type { BlockingReads } from './blocking-reads.ts';
 import type { Connection } from './connection.ts';
@@ -71,6 +71,11 @@ export class RedisReceiver implements Receiver {
         }
       }
       return taken.concat(this.#arrived.splice(0, credit - taken.length));
+    } catch (error) {
+      // The next call starts with a sweep. That goes through the main link, which finds out where the stream lives now.
+      this.#sweepAt = 0;
+      this.#sweptLast = false;
+      throw error;
     } finally {
       this.#receiving = false;
       this.#releaseUnwanted();
@@ -122,8 +127,6 @@ export class RedisReceiver implements Receiver {
     const end = (entries: readonly Entry[], error?: Error): void => {
       this.#reading = false;
       this.#readError = error;
-      // A sweep goes through the main link, which learns from the failure where the stream lives now.
-      if (error) this.#sweepAt = 0;
       if (entries.length > 0) this.#lastArrivalAt = performance.now();
       this.#arrived = firstDeliveries(entries);
       if (this.#receiving) this.#alarm.ring();
@@ -168,7 +171,7 @@ export class RedisReceiver implements Receiver {
     const { all, group } = this.#keys;
     const args = [group, this.#session.consumer, String(this.#leaseMs), ...settlements.flatMap(argumentsOf)];
     const lost = await this.#send(evaluate(SETTLE, all, args)).catch((error: unknown) => {
-      if (error instanceof BuswayError && error.code === 'NOT_FOUND') return settlements.map((_, index) => index);
+      if (isNotFound(error)) return settlements.map((_, index) => index);
       throw error;
     });
     for (const settlement of settlements) {

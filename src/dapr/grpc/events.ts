@@ -14,6 +14,7 @@ import { asBuffer, framePieces } from './wire.ts';
 const OWN_FIELDS = new Map(
   Object.entries({ id: 0, data: 0, data_base64: 0, source: 2, type: 3, specversion: 4, datacontenttype: 5 }),
 );
+const MAX_EXTENSION_DEPTH = 20;
 const STATUS_NAMES = ['SUCCESS', 'RETRY', 'DROP'];
 
 export function outcomeOfGrpcStatus(status: number): Outcome {
@@ -88,11 +89,20 @@ function structValue(json: Buffer): Fields {
   return asBuffer(toBinary(ValueSchema, fromJson(ValueSchema, extensionOf(json.toString())))).toString('latin1');
 }
 
-/** A Struct's numbers are doubles, so an integer that one would round goes as text. */
+/** A Struct would round big integers, and protobuf readers refuse deep nesting. Such values go as text. */
 function extensionOf(json: string): JsonValue {
-  return JSON.parse(
-    json.replace(/"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g, (token) =>
-      /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token,
-    ),
-  );
+  let depth = 0;
+  let deepest = 0;
+  const exact = json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*|[[\]{}]/g, (token) => {
+    if (token === '[' || token === '{') deepest = Math.max(deepest, ++depth);
+    else if (token === ']' || token === '}') depth--;
+    else if (
+      /^-?\d+$/.test(token)
+        ? !Number.isSafeInteger(Number(token))
+        : Math.abs(Number(token)) === Number.POSITIVE_INFINITY
+    )
+      return `"${token}"`;
+    return token;
+  });
+  return deepest > MAX_EXTENSION_DEPTH ? json : JSON.parse(exact);
 }
