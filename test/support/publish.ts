@@ -17,14 +17,8 @@ export function tryPublish(
   payload: unknown,
   options: PublishOptions = {},
 ): Promise<Response> {
-  const {
-    topic = 'orders',
-    pubsub = 'pubsub',
-    contentType = 'application/json',
-    metadata = {},
-    headers,
-    bulk,
-  } = options;
+  const { topic = 'orders', pubsub = 'pubsub', contentType = 'application/json', id, headers, bulk } = options;
+  const metadata = { ...(id && { 'cloudevent.id': id }), ...options.metadata };
   const query = new URLSearchParams(
     Object.entries(metadata).map(([key, value]): [string, string] => [`metadata.${key}`, value]),
   );
