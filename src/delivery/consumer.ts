@@ -3,8 +3,9 @@ import { batchPerTurn } from '../core/batch.ts';
 import type { Broker, Delivery, Receiver, Settlement } from '../core/broker.ts';
 import { within } from '../core/deadline.ts';
 import { type Endpoint, labelOf } from '../core/endpoint.ts';
-import { describeError, isNotFound, isOutage } from '../core/errors.ts';
+import { describeError } from '../core/errors.ts';
 import { type Logger, prefixed, throttledWarnings } from '../core/logger.ts';
+import { Binding } from './binding.ts';
 import { DeadLetters } from './dead-letters.ts';
 import { Fate } from './fate.ts';
 import { Gate } from './gate.ts';
@@ -16,18 +17,8 @@ import { type Held, Window } from './window.ts';
 
 const DEFAULT_LEASE_MS = 10_000;
 const RENEWALS_PER_LEASE = 5;
-const BROKER_RETRY_MS = 500;
-/** The first failures to receive may be an outage that the broker is about to notice and report. */
-const FAILURES_TO_REPORT = 3;
-const TROUBLE_MS = 3 * BROKER_RETRY_MS;
 /** How long stopping waits for the broker to confirm the last verdicts. */
 const LAST_VERDICTS_MS = 2000;
-
-interface Trouble {
-  readonly step: 'subscribe' | 'receive';
-  readonly text: string;
-  readonly until: number;
-}
 
 export interface ConsumerOptions {
   readonly broker: Broker;
@@ -46,8 +37,6 @@ export interface ConsumerOptions {
 
 /** Feeds an endpoint's messages to a handler, from the moment it is made until it is stopped. */
 export class Consumer {
-  /** Resolves once the first try to declare the endpoint has ended; `trouble` says whether it failed. */
-  readonly started: Promise<void>;
   readonly #broker: Broker;
   readonly #handler: Handler;
   readonly #log: Logger;
@@ -64,9 +53,8 @@ export class Consumer {
   /** Waits for the end of the turn, so that the window is refilled once for all that finished in it. */
   readonly #ringSoon = batchPerTurn<void>(this.#alarm.ring);
   readonly #renewals: NodeJS.Timeout;
-  readonly #receiving: Promise<void>;
+  readonly #binding: Binding;
   #batchTimer: NodeJS.Timeout | undefined;
-  #trouble: Trouble | undefined;
   #stopping = false;
   #graceEndsAt = Number.POSITIVE_INFINITY;
   #stopped: Promise<void> | undefined;
@@ -99,14 +87,17 @@ export class Consumer {
     this.#settler = new Settler(this.#receiver, (lost) => this.#forget(lost));
     const renewEveryMs = leaseMs / RENEWALS_PER_LEASE;
     this.#renewals = setInterval(() => this.#renew(renewEveryMs), renewEveryMs);
-    const declared = this.#declare(endpoint);
-    this.started = declared.then(() => {});
-    this.#receiving = declared.then((isDeclared) => this.#receiveUntilStopped(endpoint, isDeclared));
+    this.#binding = new Binding(broker, endpoint, () => this.#receiveOnce(), this.#log);
+  }
+
+  /** Resolves once the first try to declare the endpoint has ended; `trouble` says whether it failed. */
+  get started(): Promise<unknown> {
+    return this.#binding.started;
   }
 
   /** Why no messages can be received, if none can. */
   get trouble(): string | undefined {
-    return this.#trouble && performance.now() < this.#trouble.until ? this.#trouble.text : undefined;
+    return this.#binding.trouble;
   }
 
   /**
@@ -120,58 +111,10 @@ export class Consumer {
     return this.#stopped;
   }
 
-  async #declare(endpoint: Endpoint): Promise<boolean> {
-    try {
-      await this.#broker.declare(endpoint);
-      if (this.#trouble?.step === 'subscribe') this.#trouble = undefined;
-      return true;
-    } catch (error) {
-      this.#noteTrouble('subscribe', error, Number.POSITIVE_INFINITY);
-      return false;
-    }
-  }
-
-  #noteTrouble(step: Trouble['step'], error: unknown, forMs: number): void {
-    const text = `cannot ${step}: ${describeError(error)}`;
-    // The broker reports its own outages, once for all its consumers.
-    if (text !== this.trouble && !this.#broker.trouble) this.#log.error(text);
-    this.#trouble = { step, text, until: performance.now() + forMs };
-  }
-
-  async #receiveUntilStopped(endpoint: Endpoint, declared: boolean): Promise<void> {
-    // If the broker has forgotten the endpoint, all that it holds now is new.
-    const again: Endpoint = endpoint.kind === 'topic' ? { ...endpoint, start: 'earliest' } : endpoint;
-    let toDeclare = declared ? undefined : endpoint;
-    let failures = declared ? 0 : 1;
-    while (!this.#stopping) {
-      if (failures > 0) await this.#rest(BROKER_RETRY_MS);
-      if (this.#stopping || (toDeclare && !(await this.#declare(toDeclare)))) continue;
-      toDeclare = undefined;
-      const began = performance.now();
-      try {
-        await this.#receiveOnce();
-        failures = 0;
-      } catch (error) {
-        failures = performance.now() - began > TROUBLE_MS ? 1 : failures + 1;
-        if (!isOutage(error)) toDeclare = again;
-        // A receive that works may wait for ever, so this trouble lapses unless it is noted again.
-        if (failures >= FAILURES_TO_REPORT && !isNotFound(error) && !this.#broker.trouble)
-          this.#noteTrouble('receive', error, TROUBLE_MS);
-      }
-    }
-  }
-
-  #rest(ms: number): Promise<void> {
-    const until = performance.now() + ms;
-    return this.#waitUntil(
-      () => this.#stopping,
-      () => until,
-    );
-  }
-
   async #receiveOnce(): Promise<void> {
     // Verdicts that the broker is slow to confirm count against the window too, or they could pile up.
     const room = Math.min(this.#window.room, 2 * this.#window.size - this.#window.held - this.#settler.unconfirmed);
+    if (this.#stopping) return;
     if (room <= 0) return this.#alarm.sleep();
     this.#window.add(await (this.#pace.pause ? this.#receiveProbe() : this.#receiver.receive(room)));
     this.#dispatch();
@@ -274,11 +217,12 @@ export class Consumer {
 
   async #drain(): Promise<void> {
     this.#stopping = true;
+    this.#binding.stop();
     clearTimeout(this.#batchTimer);
     this.#releaseWaiting();
     this.#receiver.interrupt();
     this.#alarm.ring();
-    await within(LAST_VERDICTS_MS, 'the broker', this.#receiving).catch(() => {});
+    await within(LAST_VERDICTS_MS, 'the broker', this.#binding.ended).catch(() => {});
     this.#releaseWaiting();
     await this.#waitUntil(
       () => this.#window.held === 0,

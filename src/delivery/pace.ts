@@ -1,14 +1,8 @@
 import type { Outcome } from './outcome.ts';
-import { delayAfter, type RetryPolicy } from './policy.ts';
+import { type Backoff, delayAfter } from './policy.ts';
 
 const FAILURES_TO_PAUSE = 20;
-const PROBES: RetryPolicy = {
-  maxAttempts: Number.POSITIVE_INFINITY,
-  firstDelayMs: 100,
-  factor: 2,
-  maxDelayMs: 1000,
-  jitter: 0.2,
-};
+const PROBES: Backoff = { firstDelayMs: 100, factor: 2, maxDelayMs: 1000, jitter: 0.2 };
 const UNTRIED_PROBE_GAP_MS = 20;
 
 export type Pause = 'unreachable' | 'failing';

@@ -1,13 +1,16 @@
 import type { Status } from './outcome.ts';
 
-export interface RetryPolicy {
-  /** Tries in all, the first included. May be Infinity. */
-  readonly maxAttempts: number;
+export interface Backoff {
   readonly firstDelayMs: number;
   readonly factor: number;
   readonly maxDelayMs: number;
   /** Each delay is moved at random by up to this fraction, either way. */
   readonly jitter: number;
+}
+
+export interface RetryPolicy extends Backoff {
+  /** Tries in all, the first included. May be Infinity. */
+  readonly maxAttempts: number;
   /** When set, a failure that carries a status is retried only if the status is in one of these inclusive ranges. */
   readonly statuses?: { readonly http?: readonly StatusRange[]; readonly grpc?: readonly StatusRange[] };
 }
@@ -50,7 +53,7 @@ export const DEFAULT_RETRY: RetryPolicy = {
 };
 
 /** How long to wait after try number `attempt` has failed. */
-export function delayAfter(attempt: number, { firstDelayMs, factor, maxDelayMs, jitter }: RetryPolicy): number {
+export function delayAfter(attempt: number, { firstDelayMs, factor, maxDelayMs, jitter }: Backoff): number {
   const delay = Math.min(maxDelayMs, firstDelayMs * factor ** (attempt - 1));
   return Math.round(delay * (1 + jitter * (2 * Math.random() - 1)));
 }

@@ -7,17 +7,11 @@ import type { AppChannel } from '../dapr/app.ts';
 import { HttpAppChannel } from '../dapr/http/app-channel.ts';
 import { readProgrammatic } from '../dapr/programmatic.ts';
 import type { AppSettings, HealthCheckSettings, Subscription } from '../dapr/settings.ts';
-import { delayAfter, type RetryPolicy } from '../delivery/policy.ts';
+import { type Backoff, delayAfter } from '../delivery/policy.ts';
 
 const DIAL_EVERY_MS = 50;
 const ANSWER_WITHIN_MS = 30_000;
-const ASK_AGAIN: RetryPolicy = {
-  maxAttempts: Number.POSITIVE_INFINITY,
-  firstDelayMs: 100,
-  factor: 2,
-  maxDelayMs: 4000,
-  jitter: 0.2,
-};
+const ASK_AGAIN: Backoff = { firstDelayMs: 100, factor: 2, maxDelayMs: 4000, jitter: 0.2 };
 
 /** The sidecar's view of its app: whether it is up and healthy, and what it subscribes to. */
 export class AppLink {
