@@ -28,7 +28,7 @@ function explainUsageError(message: string): string {
       .trim()
       .replaceAll('\n', ' ');
   const known = Object.keys(flagTable).map((name) => `--${name}`);
-  return `unknown flag ${unknown}${suggest(unknown, known)}`;
+  return `unknown flag ${unknown}${suggest(unknown, known)}${commandName === 'run' ? " (the app's own command goes after --)" : ''}`;
 }
 
 const program = new Command('busway')

@@ -2,6 +2,7 @@ import type { Delivery } from '../core/broker.ts';
 import { describeError } from '../core/errors.ts';
 import type { Logger } from '../core/logger.ts';
 import { Consumer } from '../delivery/consumer.ts';
+import type { Crowd } from '../delivery/crowd.ts';
 import { Gate } from '../delivery/gate.ts';
 import type { Guard } from '../delivery/guard.ts';
 import { dropped, type Handler, type Outcome, rejected, unreachable } from '../delivery/outcome.ts';
@@ -22,7 +23,7 @@ export function subscribe(
   pubsub: Pubsub,
   subscription: Subscription,
   sink: EventSink,
-  appGate: Gate | undefined,
+  { appGate, crowd }: { readonly appGate: Gate | undefined; readonly crowd: Crowd },
   log: Logger,
 ): Consumer {
   const { consumerId, topicPrefix, inbound } = pubsub.settings;
@@ -40,6 +41,7 @@ export function subscribe(
     },
     handler: handlerFor(pubsub, subscription, sink),
     gates: [componentGate, appGate].filter((gate) => gate !== undefined),
+    crowd,
     batch: subscription.bulk,
     // As in Dapr, a dead-letter topic with no retry policy gets a message on its first failure.
     retry: inbound.retry ?? (deadLetterTopic ? { ...DEFAULT_RETRY, maxAttempts: 1 } : undefined),

@@ -50,15 +50,14 @@ export class Binding {
       if (failures > 0) await this.#alarm.sleep(RETRY_MS);
       if (this.#stopped || (toDeclare && !(await this.#declare(toDeclare)))) continue;
       toDeclare = undefined;
-      const began = performance.now();
       try {
         await receive();
         failures = 0;
       } catch (error) {
-        failures = performance.now() - began > FAILURE_COUNTS_MS ? 1 : failures + 1;
         if (!isOutage(error)) toDeclare = again;
-        const isNews = failures >= FAILURES_TO_REPORT && !isNotFound(error) && !this.#broker.trouble;
-        if (isNews) this.#note(`cannot receive: ${describeError(error)}`, FAILURE_COUNTS_MS);
+        // A failure that is accounted for starts the count again.
+        failures = isNotFound(error) || this.#broker.trouble ? 1 : failures + 1;
+        if (failures >= FAILURES_TO_REPORT) this.report(`cannot receive: ${describeError(error)}`, FAILURE_COUNTS_MS);
       }
     }
   }
@@ -69,12 +68,13 @@ export class Binding {
       if (this.#trouble?.until === Number.POSITIVE_INFINITY) this.#trouble = undefined;
       return true;
     } catch (error) {
-      this.#note(`cannot start: ${describeError(error)}`, Number.POSITIVE_INFINITY);
+      this.report(`cannot start: ${describeError(error)}`, Number.POSITIVE_INFINITY);
       return false;
     }
   }
 
-  #note(text: string, forMs: number): void {
+  /** Logs a trouble if it is new, and shows it for that long. */
+  report(text: string, forMs: number): void {
     // The broker reports its own outages, once for all its consumers.
     if (text !== this.trouble && !this.#broker.trouble) this.#log.error(`the subscription ${text}`);
     this.#trouble = { text, until: performance.now() + forMs };

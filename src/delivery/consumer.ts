@@ -6,17 +6,22 @@ import { type Endpoint, labelOf } from '../core/endpoint.ts';
 import { describeError } from '../core/errors.ts';
 import { type Logger, prefixed, throttledWarnings } from '../core/logger.ts';
 import { Binding } from './binding.ts';
+import type { Crowd } from './crowd.ts';
 import { DeadLetters } from './dead-letters.ts';
-import { Fate } from './fate.ts';
+import { type Circumstances, Fate, postponed } from './fate.ts';
 import { Gate } from './gate.ts';
 import { failed, type Handler, type Outcome } from './outcome.ts';
 import { Pace } from './pace.ts';
 import { DEFAULT_RETRY, type RetryPolicy } from './policy.ts';
 import { Settler } from './settler.ts';
+import { Suspects } from './suspects.ts';
 import { type Held, Window } from './window.ts';
 
 const DEFAULT_LEASE_MS = 10_000;
 const RENEWALS_PER_LEASE = 5;
+/** Long enough for the refused messages to come again, and be refused again. */
+const REFUSAL_COUNTS_MS = 15_000;
+const NO_OUTCOME = failed('the handler gave no outcome');
 /** How long stopping waits for the broker to confirm the last verdicts. */
 const LAST_VERDICTS_MS = 2000;
 
@@ -27,6 +32,8 @@ export interface ConsumerOptions {
   readonly log: Logger;
   /** Limits on calls to the handler at once. */
   readonly gates?: readonly Gate[];
+  /** Limits them instead, if there are no gates. */
+  readonly crowd?: Crowd;
   /** Without this the handler gets one delivery a call. */
   readonly batch?: { readonly maxMessages: number; readonly maxWaitMs: number };
   /** The user's own policy. With one, a run of failures does not pause the consumer. */
@@ -47,6 +54,7 @@ export class Consumer {
   readonly #window: Window;
   readonly #pace: Pace;
   readonly #fate: Fate;
+  readonly #suspects = new Suspects();
   readonly #settler: Settler;
   /** Rung by whatever may let the receiving loop, or later the drain, go on. */
   readonly #alarm = new Alarm();
@@ -65,6 +73,7 @@ export class Consumer {
     handler,
     log,
     gates = [],
+    crowd,
     batch,
     retry,
     deadLetterTopic,
@@ -77,16 +86,23 @@ export class Consumer {
     this.#gates = gates;
     this.#batch = batch ?? { maxMessages: 1, maxWaitMs: 0 };
     this.#receiver = broker.bind(endpoint, leaseMs);
-    this.#window = new Window(Math.min(...gates.map(({ limit }) => limit)), this.#batch.maxMessages);
+    this.#window = new Window(
+      Math.min(...gates.map(({ limit }) => limit)),
+      this.#batch.maxMessages,
+      gates.length > 0 ? undefined : crowd,
+    );
     this.#pace = new Pace(!retry);
     this.#fate = new Fate(
       retry ?? DEFAULT_RETRY,
       new DeadLetters(broker, endpoint, deadLetterTopic),
       throttledWarnings(this.#log),
     );
-    this.#settler = new Settler(this.#receiver, (lost) => this.#forget(lost));
+    this.#settler = new Settler(this.#receiver, (lost, refusal) => this.#forget(lost, refusal));
     const renewEveryMs = leaseMs / RENEWALS_PER_LEASE;
-    this.#renewals = setInterval(() => this.#renew(renewEveryMs), renewEveryMs);
+    this.#renewals = setInterval(
+      () => this.#settler.renew(this.#window.heldBefore(performance.now() - renewEveryMs)),
+      renewEveryMs,
+    );
     this.#binding = new Binding(broker, endpoint, () => this.#receiveOnce(), this.#log);
   }
 
@@ -117,7 +133,8 @@ export class Consumer {
     if (this.#stopping) return;
     if (room <= 0) return this.#alarm.sleep();
     this.#window.add(await (this.#pace.pause ? this.#receiveProbe() : this.#receiver.receive(room)));
-    this.#dispatch();
+    if (this.#stopping) this.#releaseWaiting();
+    else this.#dispatch();
   }
 
   async #receiveProbe(): Promise<Delivery[]> {
@@ -135,7 +152,7 @@ export class Consumer {
     const { maxMessages, maxWaitMs } = this.#batch;
     while (!this.#stopping) {
       const { waiting } = this.#window;
-      if (!waiting[0]) return;
+      if (!waiting[0] || this.#window.isRunningItsShare) return;
       const mayGrow = waiting.length < maxMessages && this.#window.room > 0 && !this.#pace.pause;
       const waitMs = mayGrow ? waiting[0].since + maxWaitMs - performance.now() : 0;
       if (waitMs > 0) {
@@ -152,28 +169,36 @@ export class Consumer {
 
   async #run(started: readonly Held[]): Promise<void> {
     const counted = this.#pace.pause !== 'failing';
+    const trial = this.#suspects.begin(started.map(({ delivery }) => delivery));
     const batch = started.filter((held) => {
       const outcome = this.#fate.screen(held.delivery);
-      if (outcome) this.#conclude(held, outcome, counted);
-      return !outcome;
+      if (outcome) this.#conclude(held, outcome, { counted, blamed: false });
+      else if (!trial.admits(held.delivery)) this.#settle(held, postponed(held.delivery));
+      else return true;
+      return false;
     });
+    const deliveries = batch.map(({ delivery }) => delivery);
     let outcomes: readonly Outcome[];
     try {
-      outcomes = await (batch.length > 0 ? this.#handler(batch.map(({ delivery }) => delivery)) : []);
+      outcomes = await (batch.length > 0 ? this.#handler(deliveries) : []);
     } catch (error) {
       outcomes = batch.map(() => failed(describeError(error)));
     }
-    for (const [index, held] of batch.entries())
-      this.#conclude(held, outcomes[index] ?? failed('the handler gave no outcome'), counted);
+    const circumstances = { counted, blamed: trial.end(deliveries, outcomes) };
+    for (const [index, held] of batch.entries()) this.#conclude(held, outcomes[index] ?? NO_OUTCOME, circumstances);
     Gate.leave(this.#gates);
+    this.#dispatch();
   }
 
-  #conclude(held: Held, outcome: Outcome, counted: boolean): void {
-    if (this.#settler.abandoned) return;
+  #conclude(held: Held, outcome: Outcome, circumstances: Circumstances): void {
+    if (this.#settler.abandoned) {
+      this.#window.remove(held);
+      return;
+    }
     const pauseBefore = this.#pace.pause;
     this.#pace.record(held.delivery.id, outcome);
     if (this.#pace.pause !== pauseBefore) this.#onPaceChanged(outcome);
-    const settlement = this.#fate.decide(held.delivery, outcome, counted);
+    const settlement = this.#fate.decide(held.delivery, outcome, circumstances);
     if (settlement instanceof Promise) void settlement.then((decided) => this.#settle(held, decided));
     else this.#settle(held, settlement);
   }
@@ -199,19 +224,11 @@ export class Consumer {
     for (const delivery of this.#window.removeWaiting()) this.#settler.settle({ verdict: 'release', delivery });
   }
 
-  #renew(olderThanMs: number): void {
-    // During an outage renewals would only pile up.
-    if (this.#window.held === 0 || this.#broker.trouble) return;
-    for (const delivery of this.#window.heldBefore(performance.now() - olderThanMs))
-      this.#settler.settle({ verdict: 'extend', delivery });
-  }
-
-  #forget(lost: readonly Delivery[]): void {
-    if (lost.length > 0) {
-      const gone = new Set(lost);
-      this.#window.removeWaiting((delivery) => gone.has(delivery));
+  #forget(lost: readonly Delivery[], refusal: unknown): void {
+    if (lost.length > 0) this.#window.removeWaiting((delivery) => lost.includes(delivery));
+    if (refusal) this.#binding.report(`cannot settle messages: ${describeError(refusal)}`, REFUSAL_COUNTS_MS);
+    else if (lost.length > 0)
       this.#warn(`${lost.length} messages were no longer leased to this consumer, and may be handled twice`);
-    }
     this.#alarm.ring();
   }
 
@@ -223,7 +240,6 @@ export class Consumer {
     this.#receiver.interrupt();
     this.#alarm.ring();
     await within(LAST_VERDICTS_MS, 'the broker', this.#binding.ended).catch(() => {});
-    this.#releaseWaiting();
     await this.#waitUntil(
       () => this.#window.held === 0,
       () => this.#graceEndsAt,

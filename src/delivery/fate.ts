@@ -6,6 +6,18 @@ import { allowsRetry, DEFAULT_RETRY, delayAfter, type RetryPolicy } from './poli
 
 const DEAD_LETTER_RETRY_MS = 5000;
 
+export interface Circumstances {
+  /** Whether a failure uses up an attempt. */
+  readonly counted: boolean;
+  /** Whether an interruption is known to be this message's doing. Only then can it end in a dead letter. */
+  readonly blamed: boolean;
+}
+
+/** Untried, it comes again within half a second. */
+export function postponed(delivery: Delivery): Settlement {
+  return { verdict: 'defer', delivery, delayMs: Math.round(500 * Math.random()), attempts: delivery.attempt - 1 };
+}
+
 /** Turns outcomes into verdicts: this is the one place that retries and dead-letters. */
 export class Fate {
   readonly #retry: RetryPolicy;
@@ -26,8 +38,7 @@ export class Fate {
     return rejected('its consumer kept stopping before it was settled');
   }
 
-  /** A failure that is not `counted` uses up no attempt. */
-  decide(delivery: Delivery, outcome: Outcome, counted: boolean): Settlement | Promise<Settlement> {
+  decide(delivery: Delivery, outcome: Outcome, { counted, blamed }: Circumstances): Settlement | Promise<Settlement> {
     const { attempt, id } = delivery;
     switch (outcome.kind) {
       case 'done':
@@ -38,16 +49,13 @@ export class Fate {
         return this.#deadLetter(delivery, outcome.reason);
       case 'dropped':
         // Whoever names a dead-letter topic wants to see these too.
-        return this.#deadLetters.destination.kind === 'topic'
-          ? this.#deadLetter(delivery, outcome.reason)
-          : { verdict: 'ack', delivery };
+        return this.#deadLetters.topic ? this.#deadLetter(delivery, outcome.reason) : { verdict: 'ack', delivery };
       case 'interrupted':
       case 'failed': {
-        // One interruption is no proof against a message, even under a policy of a single attempt.
         const comesAgain =
           outcome.kind === 'failed'
             ? allowsRetry(this.#retry, attempt, outcome.status)
-            : attempt === 1 || allowsRetry(this.#retry, attempt);
+            : !blamed || allowsRetry(this.#retry, attempt);
         if (counted && !comesAgain) return this.#deadLetter(delivery, outcome.reason);
         const delayMs = delayAfter(attempt, this.#retry);
         if (counted)
@@ -60,13 +68,14 @@ export class Fate {
   }
 
   async #deadLetter(delivery: Delivery, reason: string): Promise<Settlement> {
-    const { kind, name } = this.#deadLetters.destination;
     try {
-      await this.#deadLetters.store(delivery, reason);
+      const { kind, name } = await this.#deadLetters.store(delivery, reason);
       this.#warn(`message ${delivery.id} is kept as a dead letter in the ${kind} ${name}: ${reason}`);
       return { verdict: 'ack', delivery };
     } catch (error) {
-      this.#warn(`message ${delivery.id} comes again, as the ${kind} ${name} did not take it: ${describeError(error)}`);
+      this.#warn(
+        `message ${delivery.id} comes again, as it could not be kept as a dead letter: ${describeError(error)}`,
+      );
       return { verdict: 'defer', delivery, delayMs: DEAD_LETTER_RETRY_MS, attempts: delivery.attempt - 1 };
     }
   }

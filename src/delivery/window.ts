@@ -1,4 +1,5 @@
 import type { Delivery } from '../core/broker.ts';
+import type { Crowd } from './crowd.ts';
 
 const DEFAULT_SIZE = 128;
 const MAX_PREFETCH = 1024;
@@ -18,12 +19,16 @@ export interface Held {
 export class Window {
   readonly size: number;
   readonly #held = new Map<string, Held>();
+  readonly #batchSize: number;
+  readonly #crowd: Crowd | undefined;
   #waiting: Held[] = [];
   #bytes = 0;
   #typicalBytes = FIRST_SIZE_GUESS;
 
   /** Holds enough for the next calls to be at hand, but not so much that other replicas go without. */
-  constructor(callsAtOnce: number, batchSize: number) {
+  constructor(callsAtOnce: number, batchSize: number, crowd: Crowd | undefined) {
+    this.#batchSize = batchSize;
+    this.#crowd = crowd;
     const wanted = Number.isFinite(callsAtOnce) ? 2 * callsAtOnce * batchSize : DEFAULT_SIZE * batchSize;
     this.size = Math.max(2 * batchSize, Math.min(wanted, MAX_PREFETCH));
   }
@@ -36,14 +41,24 @@ export class Window {
     return this.#waiting;
   }
 
+  /** A window can hold more than its share, if others have become busy since it asked for messages. */
+  get isRunningItsShare(): boolean {
+    return this.#held.size - this.#waiting.length >= this.#share;
+  }
+
+  get #share(): number {
+    return this.#crowd ? Math.min(this.size, this.#crowd.callsEach * this.#batchSize) : this.size;
+  }
+
   /** How many more deliveries fit. */
   get room(): number {
     const byBytes = Math.floor((MAX_HELD_BYTES - this.#bytes) / this.#typicalBytes);
-    return Math.min(this.size - this.#held.size, this.#held.size === 0 ? Math.max(1, byBytes) : byBytes);
+    return Math.min(this.#share - this.#held.size, this.#held.size === 0 ? Math.max(1, byBytes) : byBytes);
   }
 
   add(deliveries: readonly Delivery[]): void {
     if (deliveries.length === 0) return;
+    if (this.#crowd && this.#held.size === 0) this.#crowd.busy++;
     const since = performance.now();
     let bytes = 0;
     for (const delivery of deliveries) {
@@ -76,6 +91,7 @@ export class Window {
   remove({ delivery }: Held): void {
     this.#held.delete(delivery.id);
     this.#bytes -= delivery.body.length;
+    if (this.#crowd && this.#held.size === 0) this.#crowd.busy--;
   }
 
   /** Removes waiting deliveries, and returns them. */

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Broker } from '../core/broker.ts';
+import { within } from '../core/deadline.ts';
 import { BuswayError, describeError } from '../core/errors.ts';
 import { type Logger, prefixed } from '../core/logger.ts';
 import { DaprError } from '../dapr/errors.ts';
@@ -7,6 +8,8 @@ import { Pubsub } from '../dapr/pubsub.ts';
 import { suggest } from './config/spelling.ts';
 import { openBroker } from './open-broker.ts';
 import type { PubsubComponent } from './settings.ts';
+
+const CLOSE_WITHIN_MS = 2000;
 
 interface Loaded {
   readonly component: PubsubComponent;
@@ -64,7 +67,8 @@ export class Pubsubs {
   }
 
   async closeBrokers(brokers: readonly Broker[] = [...this.#brokers]): Promise<void> {
-    await Promise.all(brokers.map((broker) => this.#brokers.delete(broker) && broker.close()));
+    const closed = Promise.all(brokers.map((broker) => this.#brokers.delete(broker) && broker.close()));
+    await within(CLOSE_WITHIN_MS, 'a broker', closed).catch((error) => this.#log.warn(describeError(error)));
   }
 
   async #loadOne(component: PubsubComponent): Promise<Loaded | undefined> {

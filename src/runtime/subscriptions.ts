@@ -5,6 +5,7 @@ import type { Pubsub } from '../dapr/pubsub.ts';
 import type { Subscription } from '../dapr/settings.ts';
 import { subscribe } from '../dapr/subscriber.ts';
 import type { Consumer } from '../delivery/consumer.ts';
+import { Crowd } from '../delivery/crowd.ts';
 import type { Gate } from '../delivery/gate.ts';
 import type { Pubsubs } from './pubsubs.ts';
 
@@ -27,6 +28,7 @@ interface Running {
 export class Subscriptions {
   readonly #pubsubs: Pubsubs;
   readonly #log: Logger;
+  readonly #crowd = new Crowd();
   readonly #draining = new Set<Consumer>();
   #running = new Map<unknown, Running>();
 
@@ -89,6 +91,6 @@ export class Subscriptions {
     if (rules.length === 0) return refuse('it has no route');
     if (topic.includes('*')) this.#log.warn(`${name} hears only the topic of exactly that name: "*" is not a wildcard`);
     this.#log.info(`subscribed to ${name}`);
-    return subscribe(pubsub, subscription, sink, gate, this.#log);
+    return subscribe(pubsub, subscription, sink, { appGate: gate, crowd: this.#crowd }, this.#log);
   }
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import type { Broker, Delivery } from '../../src/core/broker.ts';
@@ -66,12 +67,11 @@ describe.each(BACKINGS)('on %s', (_, start) => {
     const outcomes = {
       DONE,
       fail: failed('no'),
-      cut: interrupted('cut'),
       reject: rejected('bad'),
       drop: dropped('DROP'),
       away: unreachable('away'),
     };
-    const script = fc.array(fc.constantFrom('fail', 'fail', 'fail', 'cut', 'reject', 'drop', 'away' as const), {
+    const script = fc.array(fc.constantFrom('fail', 'fail', 'fail', 'reject', 'drop', 'away' as const), {
       maxLength: 4,
     });
     let run = 0;
@@ -98,7 +98,7 @@ describe.each(BACKINGS)('on %s', (_, start) => {
             for (const step of [...steps, 'DONE']) {
               attempts.push(attempt);
               if (step === 'away') continue;
-              const isFailure = step === 'fail' || step === 'cut';
+              const isFailure = step === 'fail';
               if (isFailure && attempt++ < maxAttempts) continue;
               if (isFailure || step === 'reject') dead.push(value);
               break;
@@ -199,6 +199,61 @@ describe.each(BACKINGS)('on %s', (_, start) => {
       numbers(47, 3).map((value) => ({ value, attempt: 1 })),
     );
   });
+
+  test('what arrives after stopping has begun is handed back', async () => {
+    const { broker } = await start();
+    const [running, arrival] = [latch(), latch()];
+    const bind: Broker['bind'] = (...args) => {
+      const receiver = broker.bind(...args);
+      const late = async (credit: number): Promise<Delivery[]> => {
+        const deliveries = await receiver.receive(credit);
+        if (String(deliveries[0]?.body) === '1') await arrival.opened;
+        return deliveries;
+      };
+      return {
+        receive: late,
+        interrupt: () => receiver.interrupt(),
+        settle: (batch) => receiver.settle(batch),
+        close: () => receiver.close(),
+      };
+    };
+    const slowBroker = { bind, declare: (endpoint: TopicEndpoint) => broker.declare(endpoint) } as Broker;
+    const { consumer, calls } = consume(slowBroker, () => running.opened.then(() => DONE));
+    await send(broker, [0]);
+    await until('the first is running', () => calls.length);
+    await send(broker, [1]);
+    await expect.poll(() => broker.inspect(ORDERS)).toMatchObject({ inFlight: 2 });
+    const stopped = consumer.stop(Number.POSITIVE_INFINITY);
+    arrival.open();
+    await expect.poll(() => broker.inspect(ORDERS)).toMatchObject({ ready: 1, inFlight: 1 });
+    running.open();
+    await stopped;
+  });
+
+  test.each([1, 10])(
+    'a message that kills its handler takes no other with it, in batches of %i',
+    async (maxMessages) => {
+      const { broker } = await start();
+      await send(broker, numbers(20));
+      let life = latch();
+      const handled = new Set<number>();
+      const decide = async ({ value }: Call): Promise<Outcome> => {
+        const death = life.opened.then(() => interrupted('crash'));
+        if (value === 0) {
+          await sleep(20);
+          life.open();
+          life = latch();
+        }
+        const outcome = await Promise.race([death, sleep(60, DONE)]);
+        if (outcome === DONE) handled.add(value);
+        return outcome;
+      };
+      consume(broker, decide, { retry: atOnce(4), batch: { maxMessages, maxWaitMs: 1 } });
+      await drained(broker);
+      expect(await deadLetters(broker)).toMatchObject([{ text: '0', metadata: { 'busway-dead-attempts': '4' } }]);
+      expect(sorted(handled)).toEqual(numbers(19, 1));
+    },
+  );
 
   test('large messages narrow the window', async () => {
     const { broker } = await start();

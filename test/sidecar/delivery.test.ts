@@ -69,17 +69,20 @@ describe.each(BACKINGS)('on %s', (_, start) => {
     expect([first.app.mostAtOnce, second.app.mostAtOnce]).toEqual([2, 2]);
   });
 
-  test('fifty subscriptions with stuck handlers do not hold up publishing', async () => {
+  test('fifty subscriptions with stuck handlers do not hold up publishing, or flood the app', async () => {
     const topics = numbers(50).map((index) => `topic-${index}`);
     const stuck = latch();
     const subscriptions = topics.map((topic) => ({ ...ORDERS, topic }));
     const { app, sidecar } = await startPair({ backing: await start(), subscriptions, onEvent: () => stuck.opened });
-    for (const round of [1, 2]) {
-      await Promise.all(topics.map((topic) => publishAll(sidecar, numbers(3), { topic })));
-      await app.received(150 * round);
-    }
+    await Promise.all(topics.map((topic) => publishAll(sidecar, numbers(3), { topic })));
+    await app.received(150);
+    await Promise.all(topics.map((topic) => publishAll(sidecar, numbers(60), { topic })));
+    await app.received(250);
+    await publish(sidecar, 1, { topic: 'another' });
+    const whileStuck = app.mostAtOnce;
     stuck.open();
-    expect(new Set(app.calls.map(({ event }) => event.topic)).size).toBe(50);
+    await app.received(50 * 63);
+    expect(whileStuck).toBe(250);
   });
 
   test('SIGTERM finishes what is running, even if that publishes, and leaves the rest', async () => {

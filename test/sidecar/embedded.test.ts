@@ -2,8 +2,9 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { open } from 'lmdb';
 import { expect, test } from 'vitest';
-import { App } from '../support/app.ts';
+import { App, latch } from '../support/app.ts';
 import { connect, EMPTY, embeddedBacking, embeddedSettings, topicEndpoint } from '../support/brokers.ts';
+import { removeFolder } from '../support/folders.ts';
 import { startPair } from '../support/pair.ts';
 import { numbers, publish, publishAll, sorted, tryPublish } from '../support/publish.ts';
 import { BUSWAY, component, launchSidecar, startSidecar, testFolder } from '../support/sidecar.ts';
@@ -74,6 +75,29 @@ test('when the disk is full publishes fail, health says so, and what was accepte
   await broker.declare(topicEndpoint());
   expect(accepted).toBeGreaterThan(10);
   expect((await broker.inspect(topicEndpoint())).ready).toBe(accepted);
+});
+
+test('while another process holds the lock, health says so, and afterwards it heals', async () => {
+  const path = testFolder();
+  const sidecar = await startSidecar({ env: { BUSWAY_DATA: path } });
+  const holding = latch();
+  const other = open({ path: join(path, 'busway.mdb'), overlappingSync: false });
+  const held = other.transactionSync(() => holding.opened);
+  const published = tryPublish(sidecar, 1);
+  await expect.poll(() => sidecar.health()).toBe(500);
+  holding.open();
+  await Promise.all([held, published]);
+  await other.close();
+  await sidecar.ready();
+  await publish(sidecar, 2);
+});
+
+test('a store whose folder is removed takes no more publishes', async () => {
+  const path = testFolder();
+  const sidecar = await startSidecar({ env: { BUSWAY_DATA: path } });
+  removeFolder(path);
+  await expect.poll(() => sidecar.health()).toBe(500);
+  expect(await (await tryPublish(sidecar, 1)).text()).toContain('its folder was removed');
 });
 
 test('a store in a newer format is refused by name, and left untouched', async () => {

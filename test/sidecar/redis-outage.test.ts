@@ -1,10 +1,10 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { App, latch, ORDERS } from '../support/app.ts';
 import { startProxy } from '../support/proxy.ts';
 import { numbers, publish, publishAll, sorted, tryPublish } from '../support/publish.ts';
-import { HAS_REDIS, redisResources, startRedis } from '../support/redis-setups.ts';
+import { HAS_REDIS, MASTER_NAME, redisResources, startRedis, startSentinelGroup } from '../support/redis-setups.ts';
 import { startSubscriber } from '../support/redis-subscriber.ts';
-import { launchSidecar, type Sidecar } from '../support/sidecar.ts';
+import { launchSidecar, type Sidecar, startSidecar } from '../support/sidecar.ts';
 import { until } from '../support/wait.ts';
 
 const MANY = [ORDERS, ...numbers(30).map((index) => ({ ...ORDERS, topic: `topic-${index}` }))];
@@ -95,5 +95,59 @@ describe.skipIf(!HAS_REDIS)('outages', () => {
     await redis.cli('CONFIG', 'SET', 'maxmemory', 0);
     await sidecar.ready();
     expect(app.data).toEqual(numbers(10));
+  });
+
+  test('a subscriber that starts against a full Redis drains it, and keeps what it is running', async () => {
+    const redis = await startRedis();
+    await redis.cli('XGROUP', 'CREATE', 'orders', 'app', 0, 'MKSTREAM');
+    await redis.cli('XADD', 'orders', '*', 'data', '{"data":1}');
+    await redis.cli('CONFIG', 'SET', 'maxmemory', 1);
+    const app = await App.start({ onEvent: () => latch().opened });
+    await launchSidecar({ appPort: app.port, resources: redisResources(redis) });
+    await app.received(1);
+    await until('the lease has been renewed', async () =>
+      (await redis.cli('INFO', 'commandstats')).join().includes('xclaim'),
+    );
+    expect((await redis.cli('XPENDING', 'orders', 'app', '-', '+', 1)).at(-1)).toBe('1');
+  });
+
+  test('after an outage longer than a lease, a replica leaves the others time to renew theirs', async () => {
+    const redis = await startRedis();
+    const { app, sidecar } = await startSubscriber(redis);
+    // As if it had been cut off for a minute, while another replica was running a message.
+    sidecar.program.child.kill('SIGSTOP');
+    await redis.cli('CLIENT', 'KILL', 'TYPE', 'normal');
+    const [id = ''] = await redis.cli('XADD', 'orders', '*', 'data', '{"data":"running"}');
+    await redis.cli('XREADGROUP', 'GROUP', 'app', 'busway:other', 'STREAMS', 'orders', '>');
+    await redis.cli('XCLAIM', 'orders', 'app', 'busway:other', 0, id, 'IDLE', 60_000, 'JUSTID');
+    await redis.cli('XADD', 'orders', '*', 'data', '{"data":"new"}');
+    sidecar.program.child.kill('SIGCONT');
+    await app.received(2);
+    expect(app.data).toEqual(['new', 'running']);
+  });
+
+  test('a silent sentinel that is listed first is passed over', async () => {
+    const servers = await startSentinelGroup('for-data', 'for-sentinel');
+    onTestFinished(async () => void (await Promise.all(servers.map((server) => server.stop()))));
+    const silent = await startProxy(servers[2].port);
+    silent.silence();
+    const metadata = {
+      failover: true,
+      sentinelMasterName: MASTER_NAME,
+      redisPassword: 'for-data',
+      sentinelPassword: 'for-sentinel',
+    };
+    const { app, sidecar } = await startSubscriber({ address: `${silent.address},${servers[2].address}` }, metadata);
+    await publish(sidecar, 1);
+    expect((await app.received(1))[0]?.event.data).toBe(1);
+  });
+
+  test('when Redis takes no more connections, deliveries go on over the one there is', async () => {
+    const redis = await startRedis(['maxclients 1']);
+    const app = await App.start();
+    const sidecar = await startSidecar({ appPort: app.port, resources: redisResources(redis) });
+    await publishAll(sidecar, [1, 2]);
+    await app.received(2);
+    expect(sorted(app.data)).toEqual([1, 2]);
   });
 });

@@ -95,6 +95,19 @@ describe.skipIf(!HAS_REDIS)("daprd's layout", () => {
     expect((await app.received(1))[0]?.event.topic).toBe('orders');
   });
 
+  test("what a dead-letter topic cannot take is kept in the subscription's own queue", async () => {
+    const redis = await startRedis();
+    await redis.cli('SET', 'taken', 'text');
+    const { sidecar } = await startSubscriber(
+      redis,
+      {},
+      { subscriptions: [{ ...ORDERS, deadLetterTopic: 'taken' }], onEvent: () => 500 },
+    );
+    await publish(sidecar, 1);
+    const broker = await connect(redisSettings(redis));
+    await expect.poll(() => deadLetters(broker)).toHaveLength(1);
+  });
+
   test('quiet subscriptions share a few connections', async () => {
     const redis = await startRedis();
     await startSubscriber(
@@ -149,6 +162,28 @@ describe.skipIf(!HAS_REDIS)('access', () => {
     await expectRefusal(redis, {}, /NOAUTH/);
   });
 
+  test('a server that quotes the password back does not get it into the log', async () => {
+    await expectRefusal(await startRedis(['rename-command AUTH ""']), { redisPassword: 's3cret' }, /unknown command/);
+  });
+
+  test('a user who may not ack is told so, and health fails', async () => {
+    const redis = await startRedis(['user default on nopass ~* +@all -xack']);
+    const { sidecar } = await startSubscriber(redis);
+    await publish(sidecar, 1);
+    await sidecar.program.printed(/cannot settle messages.*NOPERM/);
+    expect(await sidecar.health()).toBe(500);
+  });
+
+  test('a user with only XADD can publish, and is told what subscribing needs', async () => {
+    const redis = await startRedis(['user mail on >s3cret ~orders +xadd']);
+    const sidecar = await startSidecar({
+      resources: redisResources(redis, { redisUsername: 'mail', redisPassword: 's3cret' }),
+    });
+    await publishAll(sidecar, [1, 2]);
+    await sidecar.program.printed(/to subscribe, it needs EVAL and the keys "~busway:\*"/);
+    expect(await redis.cli('XLEN', 'orders')).toEqual(['2']);
+  });
+
   test('an ACL user with the rights that the manual lists', async () => {
     const rights = '~orders ~busway:* +@stream +@hash +@sortedset +eval +exists +type +unlink +time +ping +select';
     const redis = await startRedis(['user default off', `user mail on >s3cret ${rights}`]);
@@ -180,7 +215,7 @@ describe.skipIf(!HAS_REDIS)('access', () => {
     const client = { enableTLS: true, clientCert: cert, clientKey: key };
     await expectRoundTrip(redis, { ...client, caCert: cert });
     await expectRoundTrip(redis, { ...client, insecureSkipTLSVerify: true, redisDB: 1 });
-    await expectRefusal(redis, client, /self-signed certificate/);
+    await expectRefusal(redis, client, /self-signed certificate.*caCert/);
   });
 
   test('Cluster, found through any of its nodes', async () => {

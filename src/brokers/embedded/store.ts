@@ -1,4 +1,4 @@
-import { mkdirSync, realpathSync } from 'node:fs';
+import { mkdirSync, realpathSync, stat, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { open, type RootDatabase } from 'lmdb';
@@ -12,6 +12,10 @@ const MAP_BYTES = 64 * 2 ** 30;
 const REMAP_AFTER_BYTES = 24 * 2 ** 20;
 const MEMORY_CHECK_EVERY_MS = 10;
 const MAX_PROCESSES = 1024;
+const REMOVED = 'its folder was removed; restart to make a new one';
+const TURNSTILE = 'turnstile.mdb';
+const CHECK_EVERY_MS = 1000;
+const STUCK_AFTER_MS = 5000;
 const PROBE_EVERY_MS = 3000;
 const PROBE_BYTES = 256 * 1024;
 
@@ -29,8 +33,11 @@ export class Store {
   readonly #durable: boolean;
   /** LMDB destroys its locks on last close, even if another process is opening just then. This one keeps them apart. */
   readonly #turnstile: RootDatabase;
+  readonly #turnstileInode: number;
+  #isRemoved = false;
   readonly #outage: Outage;
-  readonly #writing = new Set<Promise<unknown>>();
+  /** Writes under way, oldest first, with when they began. */
+  readonly #writing = new Map<Promise<unknown>, number>();
   #open: { readonly root: RootDatabase; readonly tables: Tables } | undefined;
   #closing: Promise<void> | undefined;
   #users = 0;
@@ -41,7 +48,9 @@ export class Store {
     this.#outage = new Outage(`the store in ${folder}`, log);
     this.#folder = folder;
     this.#durable = durable;
-    this.#turnstile = open({ path: join(folder, 'turnstile.mdb'), noSync: true });
+    this.#turnstile = open({ path: join(folder, TURNSTILE), noSync: true });
+    this.#turnstileInode = statSync(join(folder, TURNSTILE)).ino;
+    setInterval(() => this.#users > 0 && this.#checkHealth(), CHECK_EVERY_MS).unref();
   }
 
   /** Everything in this process that uses a folder shares one handle, since any handle keeps the map alive. */
@@ -79,7 +88,7 @@ export class Store {
     while (this.#closing) await this.#closing;
     const { root, tables } = this.#files();
     const committed = root.transaction(() => change(tables));
-    this.#writing.add(committed);
+    this.#writing.set(committed, performance.now());
     try {
       return await committed;
     } catch (error) {
@@ -91,6 +100,7 @@ export class Store {
   }
 
   #files(): { readonly root: RootDatabase; readonly tables: Tables } {
+    if (this.#isRemoved) throw this.#outage.begin(REMOVED);
     if (this.#open) return this.#open;
     if (this.#users === 0) throw new BuswayError('UNAVAILABLE', `the store in ${this.#folder} is closed`);
     try {
@@ -120,17 +130,32 @@ export class Store {
     return this.#open;
   }
 
+  /** Finds the faults that no write would report. Writes to a removed file succeed, and reach nobody. */
+  #checkHealth(): void {
+    const [oldest = Number.POSITIVE_INFINITY] = this.#writing.values();
+    if (performance.now() - oldest > STUCK_AFTER_MS) {
+      this.#unavailable(
+        `a write has waited over ${STUCK_AFTER_MS / 1000} s for the disk, or for a process that holds the lock`,
+      );
+    }
+    stat(join(this.#folder, TURNSTILE), (error, file) => {
+      this.#isRemoved ||= error ? error.code === 'ENOENT' : file.ino !== this.#turnstileInode;
+      if (this.#isRemoved && this.#users > 0) this.#outage.begin(REMOVED);
+    });
+  }
+
   #watchMemory(): void {
     const now = performance.now();
     if (now < this.#checkMemoryAt) return;
     this.#checkMemoryAt = now + MEMORY_CHECK_EVERY_MS;
     const residentBytes = process.memoryUsage.rss();
     this.#residentBytes = Math.min(this.#residentBytes, residentBytes);
-    if (residentBytes - this.#residentBytes > REMAP_AFTER_BYTES) void this.#closeFiles();
+    if (residentBytes - this.#residentBytes > REMAP_AFTER_BYTES)
+      this.#closeFiles().catch((error: unknown) => this.#unavailable(error));
   }
 
   #closeFiles(): Promise<void> {
-    this.#closing ??= Promise.allSettled(this.#writing)
+    this.#closing ??= Promise.allSettled(this.#writing.keys())
       .then(() => this.#turnstile.transactionSync(() => this.#open?.root.close()))
       .finally(() => {
         this.#open = undefined;

@@ -1,6 +1,6 @@
 import { batchPerTurn, groupBy } from '../../core/batch.ts';
 import { within } from '../../core/deadline.ts';
-import { type Connection, SILENCE_MS } from './connection.ts';
+import { CONNECT_WITHIN_MS, type Connection, SILENCE_MS } from './connection.ts';
 import type { Entry } from './entries.ts';
 import { type Link, nodeLink } from './link.ts';
 import type { Address, RedisOptions } from './options.ts';
@@ -101,7 +101,7 @@ export class BlockingReads {
     try {
       const reply = idle
         ? reader.link.send('', command)
-        : reader.link.connect().then(() => reader.link.send('', command));
+        : within(CONNECT_WITHIN_MS, 'Redis', reader.link.connect()).then(() => reader.link.send('', command));
       const found = ((await within(BLOCK_MS + 2 * SILENCE_MS, 'Redis', reply)) ?? []) as [Buffer, Entry[]][];
       reader.idleSince = performance.now();
       const byStream = new Map(found.map(([stream, entries]) => [stream.toString(), entries]));

@@ -22,6 +22,7 @@ import { decodeEntry, type Entry } from './entries.ts';
 import { CONSUMER_PREFIX, ENDPOINTS_KEY, keysOf, streamOf } from './keys.ts';
 import type { RedisOptions } from './options.ts';
 import { RedisReceiver, type Session } from './receiver.ts';
+import { findRisks } from './risks.ts';
 import { COUNT_PAGE, evaluate, INSPECT, PURGE, REMOVE, TRIM } from './scripts.ts';
 
 const TRIM_STEP = 20_000;
@@ -57,26 +58,8 @@ export class RedisBroker implements Broker {
     return this.#connection.trouble;
   }
 
-  async risks(): Promise<string[]> {
-    let infos: string[];
-    try {
-      infos = (await this.#connection.link.sendToMasters(['INFO'])).map(String);
-    } catch (error) {
-      return [`it is not known whether Redis keeps its data, as INFO failed: ${describeError(error)}`];
-    }
-    const risks = new Set<string>();
-    for (const info of infos) {
-      const field = (name: string): string | undefined => new RegExp(`^${name}:(\\S+)`, 'm').exec(info)?.[1];
-      if (field('aof_enabled') === '0')
-        risks.add('Redis has AOF off, so a restart loses recent messages: set "appendonly yes"');
-      // Streams have no expiry, so the "volatile" policies never evict them.
-      if (field('maxmemory') !== '0' && field('maxmemory_policy')?.startsWith('allkeys')) {
-        risks.add(
-          `Redis evicts keys when it is full (${field('maxmemory_policy')}), whole topics included: set "maxmemory-policy noeviction"`,
-        );
-      }
-    }
-    return [...risks];
+  risks(): Promise<string[]> {
+    return findRisks(this.#connection);
   }
 
   async declare(endpoint: Endpoint): Promise<void> {
@@ -87,12 +70,22 @@ export class RedisBroker implements Broker {
       throw new BuswayError('UNSUPPORTED', `on Redis Cluster, a "}" in the topic ${stream} must close a hash tag`);
     }
     const start = endpoint.kind === 'topic' && endpoint.start === 'now' ? '$' : '0';
-    await this.#connection
-      .send(stream, ['XGROUP', 'CREATE', stream, group, start, 'MKSTREAM'])
-      .catch((error: unknown) => {
+    const send = (...command: string[]): Promise<unknown> => this.#connection.send(stream, command);
+    try {
+      await send('XGROUP', 'CREATE', stream, group, start, 'MKSTREAM').catch((error: unknown) => {
         if (!describeError(error).includes('BUSYGROUP')) throw error;
       });
-    await this.#connection.send(ENDPOINTS_KEY, ['HSETNX', ENDPOINTS_KEY, labelOf(endpoint), JSON.stringify(endpoint)]);
+      await this.#connection.send(ENDPOINTS_KEY, [
+        'HSETNX',
+        ENDPOINTS_KEY,
+        labelOf(endpoint),
+        JSON.stringify(endpoint),
+      ]);
+    } catch (error) {
+      // A full Redis refuses those even if they would change nothing, and only a consumer can empty it.
+      const exists = /\bOOM\b/.test(describeError(error)) && (await send('XPENDING', stream, group).catch(() => false));
+      if (!exists) throw error;
+    }
   }
 
   async remove(endpoint: Endpoint): Promise<void> {

@@ -1,24 +1,17 @@
-import { ErrorReply } from '@redis/client';
 import { Alarm } from '../../core/alarm.ts';
 import { within } from '../../core/deadline.ts';
-import { BuswayError, describeError } from '../../core/errors.ts';
+import { BuswayError } from '../../core/errors.ts';
 import type { Logger } from '../../core/logger.ts';
 import { Outage } from '../outage.ts';
+import { codeOf, isTurnedAway, needsNewLink, reasonOf, unlessForbidden } from './failures.ts';
 import { PROBE_KEY } from './keys.ts';
 import { type Command, createLink, type Link } from './link.ts';
 import type { RedisOptions } from './options.ts';
 
 const HEARTBEAT_EVERY_MS = 1000;
 const RECONNECT_EVERY_MS = 500;
-const CONNECT_WITHIN_MS = 4000;
+export const CONNECT_WITHIN_MS = 4000;
 export const SILENCE_MS = 5000;
-
-/** Replies that mean "not now". After some, only a new link finds the server that can. */
-const WRONG_SERVER = /^(READONLY|MASTERDOWN|CLUSTERDOWN)\b/;
-const NOT_NOW = /^(READONLY|MASTERDOWN|CLUSTERDOWN|LOADING|BUSY|OOM|MISCONF|NOREPLICAS|TRYAGAIN|MOVED|ASK|UNBLOCKED)\b/;
-/** Trying again cannot help with these, so they stop the start. */
-const TURNED_AWAY =
-  /^(WRONGPASS|NOAUTH|ERR AUTH|ERR DB index|ERR SELECT|ERR This instance has cluster|ERR No such master)|certificate|SSL routines/i;
 
 const IS_CLUSTER = 'it is part of a cluster, so redisType must be "cluster"';
 
@@ -31,6 +24,8 @@ export class Connection {
   readonly #onLinkLost: () => void;
   #link: Link | undefined;
   #runsScripts = true;
+  #attempts = 0;
+  #reconnectedAt = Number.NEGATIVE_INFINITY;
   #closed = false;
 
   constructor(options: RedisOptions, log: Logger, onLinkLost: () => void) {
@@ -46,18 +41,24 @@ export class Connection {
       await this.#check();
     } catch (cause) {
       const misdirected = this.#isMisdirected(cause);
-      if (misdirected || TURNED_AWAY.test(describeError(cause))) {
+      if (misdirected || isTurnedAway(cause)) {
         this.close();
-        const why = misdirected ? IS_CLUSTER : describeError(cause);
-        throw new BuswayError('BAD_CONFIG', `${this.#name} turned the connection away: ${why}`, { cause });
+        const why = misdirected ? IS_CLUSTER : reasonOf(cause);
+        const hint = /self-signed|unable to (verify|get)/.test(why) ? '; caCert can name its authority' : '';
+        throw new BuswayError('BAD_CONFIG', `${this.#name} cannot be used with these settings: ${why}${hint}`);
       }
-      this.#outage.begin(cause);
+      this.#outage.begin(reasonOf(cause));
     }
     void this.#supervise();
   }
 
   get trouble(): string | undefined {
     return this.#outage.trouble;
+  }
+
+  /** When the last outage of the link ended. */
+  get reconnectedAt(): number {
+    return this.#reconnectedAt;
   }
 
   get runsScripts(): boolean {
@@ -77,16 +78,11 @@ export class Connection {
     }
   }
 
-  /** Sorts a client's error into an outage, a missing endpoint or a refusal. */
   explain(cause: unknown): BuswayError {
     if (cause instanceof BuswayError) return cause;
-    const reason = describeError(cause);
-    if (!(cause instanceof ErrorReply))
-      return new BuswayError('UNAVAILABLE', this.trouble ?? `${this.#name}: ${reason}`, { cause });
-    if (/\bNOGROUP\b|no such key|no longer exists/.test(reason))
-      return new BuswayError('NOT_FOUND', `${this.#name}: ${reason}`, { cause });
-    if (this.#isMisdirected(cause)) return new BuswayError('BAD_CONFIG', `${this.#name}: ${IS_CLUSTER}`, { cause });
-    return new BuswayError(NOT_NOW.test(reason) ? 'UNAVAILABLE' : 'BAD_INPUT', `${this.#name}: ${reason}`, { cause });
+    if (this.#isMisdirected(cause)) return new BuswayError('BAD_CONFIG', `${this.#name}: ${IS_CLUSTER}`);
+    // A command that was cut off with its link knows less about why than the link's outage does.
+    return new BuswayError(codeOf(cause), (!this.#link && this.trouble) || `${this.#name}: ${reasonOf(cause)}`);
   }
 
   close(): void {
@@ -96,7 +92,7 @@ export class Connection {
   }
 
   #isMisdirected(cause: unknown): boolean {
-    return this.#options.topology.kind === 'node' && /^MOVED\b/.test(describeError(cause));
+    return this.#options.topology.kind === 'node' && /^MOVED\b/.test(reasonOf(cause));
   }
 
   async #supervise(): Promise<void> {
@@ -108,7 +104,7 @@ export class Connection {
         this.#outage.end();
       } catch (cause) {
         if (this.#closed) return;
-        this.#outage.begin(cause);
+        this.#outage.begin(reasonOf(cause));
       }
     }
   }
@@ -119,13 +115,17 @@ export class Connection {
       await within(SILENCE_MS, 'it', heartbeat(link));
     } catch (cause) {
       // A server that is full still takes acks and trims, which is how it recovers, so the link is kept.
-      if (!(cause instanceof ErrorReply) || WRONG_SERVER.test(cause.message)) this.#lose(link, cause);
+      if (needsNewLink(cause)) this.#lose(link, cause);
       throw cause;
     }
   }
 
   async #connect(): Promise<Link> {
-    const link = createLink(this.#options, (cause) => {
+    // The clients try addresses in order, and would never get past a first one that is silent.
+    const { addresses } = this.#options;
+    const first = addresses[this.#attempts++ % addresses.length] ?? addresses[0];
+    const options = { ...this.#options, addresses: [first, ...addresses.filter((other) => other !== first)] as const };
+    const link = createLink(options, (cause) => {
       if (this.#lose(link, cause)) this.#alarm.ring();
     });
     try {
@@ -137,12 +137,13 @@ export class Connection {
       throw cause;
     }
     this.#link = link;
+    if (this.trouble) this.#reconnectedAt = performance.now();
     return link;
   }
 
   #lose(link: Link, cause: unknown): boolean {
     if (link !== this.#link) return false;
-    this.#outage.begin(cause);
+    this.#outage.begin(reasonOf(cause));
     this.#dropLink();
     return true;
   }
@@ -159,10 +160,4 @@ export class Connection {
 function heartbeat(link: Link): Promise<unknown> {
   const probe = link.send(PROBE_KEY, ['XADD', PROBE_KEY, 'NOMKSTREAM', '*', 'data', '']);
   return Promise.all([link.sendToMasters(['PING']).catch(unlessForbidden), probe.catch(unlessForbidden)]);
-}
-
-/** A user who may not run a check has still had an answer. */
-function unlessForbidden(error: unknown): undefined {
-  if (error instanceof ErrorReply && /^(NOPERM|ERR unknown command)\b/.test(error.message)) return undefined;
-  throw error;
 }

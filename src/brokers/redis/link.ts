@@ -1,3 +1,4 @@
+import { type EventEmitter, setMaxListeners } from 'node:events';
 import { isIP } from 'node:net';
 import { createClient, createCluster, createSentinel, RESP_TYPES } from '@redis/client';
 import calculateSlot from 'cluster-key-slot';
@@ -24,8 +25,13 @@ const CONNECT_TIMEOUT_MS = 3000;
 // No timeout for each command: the heartbeat covers them all with one timer.
 const COMMAND_OPTIONS = { typeMapping: { [RESP_TYPES.BLOB_STRING]: Buffer }, timeout: 0 };
 
-function clientOptions({ tls }: RedisOptions, { username, password }: Credentials, address: Address) {
-  const socket = { connectTimeout: CONNECT_TIMEOUT_MS, reconnectStrategy: false as const };
+function clientOptions(
+  { tls }: RedisOptions,
+  { username, password }: Credentials,
+  address: Address,
+  signal?: AbortSignal,
+) {
+  const socket = { connectTimeout: CONNECT_TIMEOUT_MS, reconnectStrategy: false as const, signal };
   const servername = isIP(address.host) ? undefined : address.host;
   return {
     RESP: 2 as const,
@@ -63,47 +69,51 @@ function sentinelLink(
   group: Credentials & { masterName: string },
   onBroken: (cause: Error) => void,
 ): Link {
+  const sockets = socketCutter();
   const sentinel = createSentinel({
     RESP: 2,
     name: group.masterName,
     sentinelRootNodes: options.addresses.map((address) => ({ ...address })),
-    nodeClientOptions: { ...clientOptions(options, options, options.addresses[0]), database: options.database },
-    sentinelClientOptions: clientOptions(options, group, options.addresses[0]),
+    nodeClientOptions: {
+      ...clientOptions(options, options, options.addresses[0], sockets.signal),
+      database: options.database,
+    },
+    sentinelClientOptions: clientOptions(options, group, options.addresses[0], sockets.signal),
     maxCommandRediscovers: 0,
     reserveClient: true,
   });
-  // The client says only that no sentinel is available. Why is in the errors that it emits on the way.
-  let lastError: Error | undefined;
-  sentinel
-    .on('error', (error: unknown) => {
-      if (error instanceof Error) lastError = error;
-    })
-    .on('client-error', ({ type, error }) => type === 'MASTER' && onBroken(error));
+  const why = lastErrorOf(sentinel);
+  sentinel.on('client-error', ({ type, error }) => type === 'MASTER' && onBroken(error));
   const send = (command: Command): Promise<unknown> => sentinel.sendCommand(false, command, COMMAND_OPTIONS);
   return {
-    connect: () => sentinel.connect().catch((error: unknown) => Promise.reject(lastError ?? error)),
+    connect: () => sentinel.connect().catch(why),
     send: (_, command) => send(command),
     sendToMasters: async (command) => [await send(command)],
     locate: () => {
       const address = known(sentinel.getMasterNode());
       return { address, shard: `${address.host}:${address.port}` };
     },
-    destroy: () => void sentinel.destroy().catch(() => {}),
+    destroy: () => {
+      sentinel.destroy().catch(() => {});
+      sockets.abort();
+    },
   };
 }
 
 function clusterLink(options: RedisOptions, onBroken: (cause: Error) => void): Link {
+  const sockets = socketCutter();
   const cluster = createCluster({
     RESP: 2,
     rootNodes: options.addresses.map((address) => ({ socket: { ...address } })),
-    defaults: clientOptions(options, options, options.addresses[0]),
+    defaults: clientOptions(options, options, options.addresses[0], sockets.signal),
   });
   let connected = false;
   // While connecting, a dead node among the given ones is no reason to give up on the rest.
-  cluster.on('error', () => {}).on('node-error', (error) => connected && onBroken(error));
+  const why = lastErrorOf(cluster);
+  cluster.on('node-error', (error) => connected && onBroken(error));
   return {
     connect: async () => {
-      await cluster.connect();
+      await cluster.connect().catch(why);
       connected = true;
     },
     send: (key, command) => cluster.sendCommand(key, false, command, COMMAND_OPTIONS),
@@ -116,8 +126,27 @@ function clusterLink(options: RedisOptions, onBroken: (cause: Error) => void): L
       const { host, port } = known(cluster.slots[slot]?.master);
       return { address: { host, port }, shard: String(slot) };
     },
-    destroy: () => void (cluster.isOpen && cluster.destroy()),
+    destroy: () => {
+      if (cluster.isOpen) cluster.destroy();
+      sockets.abort();
+    },
   };
+}
+
+/** These clients say only that no server is available. Why is in the errors that they emit on the way. */
+function lastErrorOf(client: EventEmitter): (fallback: unknown) => Promise<never> {
+  let last: Error | undefined;
+  client.on('error', (error: unknown) => {
+    if (error instanceof Error) last = error;
+  });
+  return (fallback) => Promise.reject(last ?? fallback);
+}
+
+/** Destroying a Sentinel or Cluster client does not reach a socket on which it is still discovering the servers. */
+function socketCutter(): AbortController {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  return controller;
 }
 
 function known<T>(master: T | undefined): T {

@@ -41,6 +41,8 @@ export class RedisReceiver implements Receiver {
   #arrived: RedisDelivery[] = [];
   #readError: Error | undefined;
   #lastArrivalAt = Number.NEGATIVE_INFINITY;
+  /** After a blocking read has failed, whatever is waiting is read on the main link before another is tried. */
+  #readsDirectly = false;
   #sweptLast = false;
   #sweepAt = 0;
   #dueAt = Number.POSITIVE_INFINITY;
@@ -61,7 +63,10 @@ export class RedisReceiver implements Receiver {
       while (taken.length === 0 && this.#arrived.length === 0 && !this.#interrupted) {
         if (this.#readError) throw this.#readError;
         const sweepInMs = Math.min(this.#sweepAt, skipDeferred ? this.#sweepAt : this.#dueAt) - performance.now();
-        if (sweepInMs > 0) {
+        if (sweepInMs > 0 && this.#readsDirectly && !this.#reading) {
+          taken = await this.#readNow(credit);
+          this.#readsDirectly = taken.length > 0;
+        } else if (sweepInMs > 0) {
           if (!this.#reading) this.#startRead(credit);
           await this.#alarm.sleep(sweepInMs);
         } else {
@@ -127,6 +132,7 @@ export class RedisReceiver implements Receiver {
     const end = (entries: readonly Entry[], error?: Error): void => {
       this.#reading = false;
       this.#readError = error;
+      this.#readsDirectly = Boolean(error);
       if (entries.length > 0) this.#lastArrivalAt = performance.now();
       this.#arrived = firstDeliveries(entries);
       if (this.#receiving) this.#alarm.ring();
@@ -154,15 +160,29 @@ export class RedisReceiver implements Receiver {
   }
 
   async #sweep(credit: number, skipDeferred: boolean): Promise<RedisDelivery[]> {
-    const { consumer, foreignLeaseMs } = this.#session;
+    const { connection, consumer, foreignLeaseMs } = this.#session;
     const { all, group } = this.#keys;
-    const args = [group, consumer, credit, this.#leaseMs, Math.ceil(foreignLeaseMs), Number(skipDeferred)].map(String);
     const receivedAt = performance.now();
+    // Nobody could renew a lease during an outage, so after one the holders get time to do that first.
+    const patient = receivedAt - connection.reconnectedAt < this.#leaseMs / 2;
+    const args = [
+      group,
+      consumer,
+      credit,
+      this.#leaseMs,
+      Math.ceil(foreignLeaseMs),
+      Number(skipDeferred),
+      Number(patient),
+    ].map(String);
     // Set first, so that what a settlement notes while the script runs is not overwritten.
     this.#sweepAt = receivedAt + this.#leaseMs / SWEEPS_PER_LEASE;
     this.#dueAt = Number.POSITIVE_INFINITY;
-    const [dueInMs, taken] = (await this.#send(evaluate(SWEEP, all, args))) as [number, [Entry, number, number][]];
-    if (taken.length === credit) this.#sweepAt = 0;
+    const [dueInMs, hasMore, taken] = (await this.#send(evaluate(SWEEP, all, args))) as [
+      number,
+      number,
+      [Entry, number, number][],
+    ];
+    if (hasMore) this.#sweepAt = 0;
     if (dueInMs >= 0) this.#dueAt = Math.min(this.#dueAt, performance.now() + dueInMs);
     return taken.map(([entry, attempt, outside]) => deliveryOf(entry, attempt, outside === 1, receivedAt));
   }

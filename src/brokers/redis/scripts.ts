@@ -7,6 +7,10 @@ export function evaluate(script: string, keys: readonly string[], args: Command)
   return ['EVAL', script, String(keys.length), ...keys, ...args];
 }
 
+/** The reply shares a connection with publishes and the heartbeat, so it must not be long on the way. */
+const MAX_SWEEP_BYTES = 2 ** 20;
+const RELEASED_IDLE_MS = 7 * 24 * 3_600_000;
+
 const NOW = `
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)`;
@@ -36,11 +40,18 @@ return 1`;
 
 /**
  * Takes what was released, abandoned or deferred until now. Gives the time until the next deferred message is due
- * (-1 for none), then [entry, attempt, whether it is held outside the stream] for each delivery.
+ * (-1 for none), whether there may be more, and [entry, attempt, whether it is held outside the stream] for each delivery.
  */
 export const SWEEP = `${NOW}${FIELDS}${ENDPOINT}
 local me, credit, lease, foreignLease, skipDeferred = ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5], ARGV[6] == '1'
-local taken = {}
+-- While patient, only what has been released counts as overdue.
+local patient = ARGV[7] == '1'
+local taken, bytes = {}, 0
+local function take(entry, attempt, outside)
+  taken[#taken + 1] = {entry, attempt, outside}
+  for _, field in ipairs(entry[2]) do bytes = bytes + #field end
+  if bytes >= ${MAX_SWEEP_BYTES} then credit = #taken end
+end
 for _, info in ipairs(redis.call('XINFO', 'CONSUMERS', stream, group)) do
   local consumer = fields(info)
   local ours = consumer.name:sub(1, ${CONSUMER_PREFIX.length}) == '${CONSUMER_PREFIX}'
@@ -49,26 +60,29 @@ for _, info in ipairs(redis.call('XINFO', 'CONSUMERS', stream, group)) do
       redis.call('XGROUP', 'DELCONSUMER', stream, group, consumer.name)
     end
   elseif #taken < credit then
-    local overdue = redis.call('XPENDING', stream, group, 'IDLE', ours and lease or foreignLease, '-', '+', credit - #taken, consumer.name)
+    local idle = patient and ${RELEASED_IDLE_MS} or ours and lease or foreignLease
+    local overdue = redis.call('XPENDING', stream, group, 'IDLE', idle, '-', '+', credit - #taken, consumer.name)
     for _, pending in ipairs(overdue) do
+      if #taken == credit then break end
       local entry = redis.call('XCLAIM', stream, group, me, 0, pending[1])[1]
-      if entry then taken[#taken + 1] = {entry, pending[4] + 1, 0} else redis.call('XACK', stream, group, pending[1]) end
+      if entry then take(entry, pending[4] + 1, 0) else redis.call('XACK', stream, group, pending[1]) end
     end
   end
 end
 local function takeFrom(set)
   for _, id in ipairs(redis.call('ZRANGEBYSCORE', set, '-inf', now, 'LIMIT', 0, credit - #taken)) do
+    if #taken == credit then break end
     redis.call('ZREM', due, id)
     redis.call('ZADD', leased, now + lease, id)
     local parts = redis.call('HMGET', held, id .. ':data', id .. ':metadata')
     local entry = {id, parts[1] and {'data', parts[1], 'metadata', parts[2]} or {}}
-    taken[#taken + 1] = {entry, redis.call('HINCRBY', held, id .. ':attempts', 1), 1}
+    take(entry, redis.call('HINCRBY', held, id .. ':attempts', 1), 1)
   end
 end
-takeFrom(leased)
+if not patient then takeFrom(leased) end
 if not skipDeferred then takeFrom(due) end
 local nextDue = redis.call('ZRANGE', due, 0, 0, 'WITHSCORES')[2]
-return {nextDue and math.max(0, nextDue - now) or -1, taken}`;
+return {nextDue and math.max(0, nextDue - now) or -1, #taken == credit and 1 or 0, taken}`;
 
 /**
  * Takes 8 arguments for each verdict. Gives the positions, from 0, of those whose lease was lost.
@@ -90,10 +104,16 @@ for i = 4, #ARGV, 8 do
   if not ours then
     lost[#lost + 1] = (i - 4) / 8
   elseif verdict == 'extend' then
-    if outside then redis.call('ZADD', leased, now + lease, id) else redis.call('XCLAIM', stream, group, me, 0, id, 'JUSTID') end
+    if outside then
+      -- A full Redis refuses ZADD, unless the script has written already.
+      redis.call('ZREM', leased, id)
+      redis.call('ZADD', leased, now + lease, id)
+    else
+      redis.call('XCLAIM', stream, group, me, 0, id, 'JUSTID')
+    end
   elseif verdict == 'release' and not outside then
     -- It stays pending, and looks long idle, so that daprd too claims it at once.
-    redis.call('XCLAIM', stream, group, '${RELEASED_CONSUMER}', 0, id, 'IDLE', 604800000, 'RETRYCOUNT', attempt - 1, 'JUSTID')
+    redis.call('XCLAIM', stream, group, '${RELEASED_CONSUMER}', 0, id, 'IDLE', ${RELEASED_IDLE_MS}, 'RETRYCOUNT', attempt - 1, 'JUSTID')
   else
     if verdict ~= 'ack' then
       if not outside then redis.call('HSET', held, id .. ':data', data, id .. ':metadata', metadata) end

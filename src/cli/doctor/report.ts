@@ -35,7 +35,10 @@ export class Report {
       );
       return lines.length > 0 ? [[heading, ...lines].join('\n')] : [];
     });
-    const verdict = this.problems === 0 ? 'Everything in these files will run.' : `Problems found: ${this.problems}.`;
+    const verdict =
+      this.problems === 0
+        ? 'Everything in these files will run, with any differences and risks that are listed above.'
+        : `Problems found: ${this.problems}.`;
     return `${[...sections, ALWAYS_TRUE, verdict].join('\n\n')}\n`;
   }
 }
