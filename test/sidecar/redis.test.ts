@@ -185,7 +185,7 @@ describe.skipIf(!HAS_REDIS)('access', () => {
   });
 
   test('an ACL user with the rights that the manual lists', async () => {
-    const rights = '~orders ~busway:* +@stream +@hash +@sortedset +eval +exists +type +unlink +time +ping +select';
+    const rights = '~orders ~busway:* +@stream +@hash +@sortedset +eval +exists +type +unlink +time +select';
     const redis = await startRedis(['user default off', `user mail on >s3cret ${rights}`]);
     await expectRoundTrip(redis, { redisUsername: 'mail', redisPassword: 's3cret' });
   });
@@ -218,13 +218,20 @@ describe.skipIf(!HAS_REDIS)('access', () => {
     await expectRefusal(redis, client, /self-signed certificate.*caCert/);
   });
 
-  test('Cluster, found through any of its nodes', async () => {
+  test('Cluster, found through any of its nodes, with the health of each', async () => {
     const nodes = await startCluster();
     stopWithTest(nodes);
     const last = nodes.at(-1) as RedisServer;
     const gone = await startRedis();
     await gone.halt();
     await expectRoundTrip({ address: `${gone.address},${last.address}` }, { redisType: 'cluster' });
+    const sidecar = await startSidecar({ resources: redisResources(last, { redisType: 'cluster' }) });
+    for (const node of nodes) {
+      await node.cli('CONFIG', 'SET', 'maxmemory', 1);
+      await expect.poll(() => sidecar.health()).toBe(500);
+      await node.cli('CONFIG', 'SET', 'maxmemory', 0);
+      await sidecar.ready();
+    }
     await expectRefusal(last, {}, /redisType must be "cluster"/);
   });
 

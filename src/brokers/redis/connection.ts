@@ -4,7 +4,6 @@ import { BuswayError } from '../../core/errors.ts';
 import type { Logger } from '../../core/logger.ts';
 import { Outage } from '../outage.ts';
 import { codeOf, isTurnedAway, needsNewLink, reasonOf, unlessForbidden } from './failures.ts';
-import { PROBE_KEY } from './keys.ts';
 import { type Command, createLink, type Link } from './link.ts';
 import type { RedisOptions } from './options.ts';
 
@@ -156,8 +155,8 @@ export class Connection {
   }
 }
 
-/** PING alone passes on a full or read-only server. This XADD is refused there, and elsewhere it does nothing. */
+/** PING would pass on a server that is full, read-only or out of its cluster. This is refused there, or does nothing. */
 function heartbeat(link: Link): Promise<unknown> {
-  const probe = link.send(PROBE_KEY, ['XADD', PROBE_KEY, 'NOMKSTREAM', '*', 'data', '']);
-  return Promise.all([link.sendToMasters(['PING']).catch(unlessForbidden), probe.catch(unlessForbidden)]);
+  const probe = (key: string): Promise<unknown> => link.send(key, ['XADD', key, 'NOMKSTREAM', '*', 'data', '']);
+  return Promise.all(link.probeKeys.map((key) => probe(key).catch(unlessForbidden)));
 }

@@ -3,6 +3,7 @@ import { isIP } from 'node:net';
 import { createClient, createCluster, createSentinel, RESP_TYPES } from '@redis/client';
 import calculateSlot from 'cluster-key-slot';
 import { BuswayError } from '../../core/errors.ts';
+import { PROBE_KEY } from './keys.ts';
 import type { Address, Credentials, RedisOptions } from './options.ts';
 
 export type Command = (string | Buffer)[];
@@ -16,6 +17,8 @@ export interface Link {
   send(key: string, command: Command): Promise<unknown>;
   /** Sends a command that has no key to every master. */
   sendToMasters(command: Command): Promise<unknown[]>;
+  /** Once connected, an unused key on each master. */
+  readonly probeKeys: readonly string[];
   /** Where a key lives. Keys may share a command only if their `shard` is the same. */
   locate(key: string): { readonly address: Address; readonly shard: string };
   destroy(): void;
@@ -59,6 +62,7 @@ export function nodeLink(options: RedisOptions, address: Address, onBroken: (cau
     connect: () => client.connect(),
     send: (_, command) => client.sendCommand(command, COMMAND_OPTIONS),
     sendToMasters: async (command) => [await client.sendCommand(command, COMMAND_OPTIONS)],
+    probeKeys: [PROBE_KEY],
     locate: () => place,
     destroy: () => void (client.isOpen && client.destroy()),
   };
@@ -89,6 +93,7 @@ function sentinelLink(
     connect: () => sentinel.connect().catch(why),
     send: (_, command) => send(command),
     sendToMasters: async (command) => [await send(command)],
+    probeKeys: [PROBE_KEY],
     locate: () => {
       const address = known(sentinel.getMasterNode());
       return { address, shard: `${address.host}:${address.port}` };
@@ -107,6 +112,7 @@ function clusterLink(options: RedisOptions, onBroken: (cause: Error) => void): L
     rootNodes: options.addresses.map((address) => ({ socket: { ...address } })),
     defaults: clientOptions(options, options, options.addresses[0], sockets.signal),
   });
+  const probeKeys: string[] = [];
   let connected = false;
   // While connecting, a dead node among the given ones is no reason to give up on the rest.
   const why = lastErrorOf(cluster);
@@ -115,12 +121,18 @@ function clusterLink(options: RedisOptions, onBroken: (cause: Error) => void): L
     connect: async () => {
       await cluster.connect().catch(why);
       connected = true;
+      const unprobed = new Set(cluster.slots.flatMap((shard) => shard?.master.address ?? []));
+      for (let index = 0; unprobed.size > 0; index++) {
+        const key = `${PROBE_KEY}:${index}`;
+        if (unprobed.delete(cluster.slots[calculateSlot(key)]?.master.address ?? '')) probeKeys.push(key);
+      }
     },
     send: (key, command) => cluster.sendCommand(key, false, command, COMMAND_OPTIONS),
     sendToMasters: (command) =>
       Promise.all(
         cluster.masters.map(async (master) => (await cluster.nodeClient(master)).sendCommand(command, COMMAND_OPTIONS)),
       ),
+    probeKeys,
     locate: (key) => {
       const slot = calculateSlot(key);
       const { host, port } = known(cluster.slots[slot]?.master);
