@@ -21,3 +21,26 @@ export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K,
   }
   return groups;
 }
+
+const ACTIONS_PER_TURN = 16;
+
+/**
+ * Runs a few actions in each turn of the event loop, the first ones at once. HTTP/2 sends nothing until a turn ends, so
+ * with one large batch the two ends of a connection would take turns at being idle.
+ */
+export function spreadOverTurns(): (action: () => void) => void {
+  const waiting: (() => void)[] = [];
+  let run = 0;
+  const nextTurn = (): void => {
+    run = 0;
+    for (const action of waiting.splice(0, ACTIONS_PER_TURN)) offer(action);
+  };
+  const offer = (action: () => void): void => {
+    if (run === ACTIONS_PER_TURN) waiting.push(action);
+    else {
+      if (++run === 1) setImmediate(nextTurn);
+      action();
+    }
+  };
+  return offer;
+}

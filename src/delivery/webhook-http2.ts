@@ -5,6 +5,7 @@ import {
   type IncomingHttpHeaders,
   type OutgoingHttpHeaders,
 } from 'node:http2';
+import { spreadOverTurns } from '../core/batch.ts';
 import {
   CONNECT_TIMEOUT_MS,
   cannotConnect,
@@ -27,6 +28,7 @@ const CALLS_PER_SESSION = 100_000_000;
 export class Http2Webhook implements Webhook {
   readonly #origin: string;
   readonly #tls: TlsChoice;
+  readonly #inTurn = spreadOverTurns();
   readonly #sessions = new Set<ClientHttp2Session>();
   #current:
     | { readonly session: ClientHttp2Session; readonly greeted: Promise<unknown>; isGreeted: boolean; calls: number }
@@ -38,6 +40,7 @@ export class Http2Webhook implements Webhook {
   }
 
   async call(request: WebhookRequest, signal?: AbortSignal): Promise<Http2Reply> {
+    await new Promise<void>(this.#inTurn);
     const usable = this.#current && !this.#current.session.closed && !this.#current.session.destroyed;
     const current = (usable && this.#current) || this.#connect();
     if (!current.isGreeted) await current.greeted;

@@ -1,5 +1,6 @@
 import { createServer, type Http2Server, type Http2Session } from 'node:http2';
 import type { Socket } from 'node:net';
+import { spreadOverTurns } from '../../core/batch.ts';
 import { type Api, TOKEN_HEADER } from '../api.ts';
 import { DaprError, notPubsub } from '../errors.ts';
 import { type ApiSettings, arrivalLimitMs } from '../settings.ts';
@@ -18,6 +19,7 @@ const CHECK_ARRIVALS_EVERY_MS = 1000;
 export class GrpcServer {
   readonly #api: Api;
   readonly #server: Http2Server;
+  readonly #inTurn = spreadOverTurns();
   readonly #sessions = new Set<Http2Session>();
   readonly #subscribers = new Set<ServerCall>();
   /** Unary calls whose request has not all arrived, oldest first, with when they began. */
@@ -83,7 +85,7 @@ export class GrpcServer {
         this.#arriving.delete(call);
         if (!request) throw new DaprError('malformed', 'the request has no message');
         method(this.#api, request, call).then(
-          (reply) => call.succeed(reply),
+          (reply) => this.#inTurn(() => call.succeed(reply)),
           (error: unknown) => call.fail(error),
         );
       },
