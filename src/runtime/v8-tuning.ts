@@ -4,8 +4,6 @@ import { setFlagsFromString } from 'node:v8';
 export function tuneV8(): () => void {
   // Collections are small here, and handing them to other threads costs more than it saves.
   setFlagsFromString('--no-parallel-scavenge --no-concurrent-array-buffer-sweeping');
-  // Little lives long, so old garbage is cheap to collect early. By default it may grow to several times what is live.
-  setFlagsFromString('--heap-growing-percent=50');
   // The HTTP client's parser is WebAssembly. By default one reply sets the optimising compiler on it, for 10 MB.
   setFlagsFromString('--wasm-tiering-budget=200000000');
   // Nearly all that loading modules allocates survives, which would grow the space for new objects by 15 MB.
