@@ -15,16 +15,18 @@ export interface PairOptions extends AppOptions, Omit<SidecarOptions, 'appPort'>
 }
 
 /** An HTTP app and its sidecar, subscribed and ready. */
+export async function startAppAndSidecar(options: Omit<PairOptions, 'backing'>): Promise<Omit<Pair, keyof Backing>> {
+  const app = await App.start(options);
+  const sidecar = await launchSidecar({ ...options, appPort: app.port });
+  await sidecar.ready();
+  return { app, sidecar };
+}
+
+/** The same, on a broker that the test can look into. */
 export async function startPair(options: PairOptions = {}): Promise<Pair> {
   const backing = options.backing ?? (await embeddedBacking());
-  const app = await App.start(options);
-  const sidecar = await launchSidecar({
-    ...options,
-    appPort: app.port,
-    resources: { ...backing.resources, ...options.resources },
-  });
-  await sidecar.ready();
-  return { ...backing, app, sidecar };
+  const resources = { ...backing.resources, ...options.resources };
+  return { ...backing, ...(await startAppAndSidecar({ ...options, resources })) };
 }
 
 export interface Policies {
